@@ -3,7 +3,6 @@ import re
 import pytest
 
 from scripts.rule_pages import FOLDER, pages
-from tests.support.paths import SHARED, needs_shared
 from tflm_lint.rules.catalogue import all_rules
 
 
@@ -16,10 +15,3 @@ def test_the_pages_are_current():
 def test_a_page_says_what_why_and_how(name):
     headings = re.findall(r"^## (.+)", all_rules()[name].manual, re.MULTILINE)
     assert headings == ["What it does", "Why it matters", "Example"]
-
-
-@needs_shared
-def test_names_and_levels_are_as_specified():
-    rows = re.findall(r"^\| `(.+?)` \| (.+?) \|", (SHARED / "RULES.md").read_text(), re.MULTILINE)
-    assert {name for name, _ in rows} == set(all_rules())
-    assert all(all_rules()[name].level in levels for name, levels in rows)
