@@ -25,7 +25,7 @@ from tflm_lint.vocabulary import KERNEL_LIBRARIES
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = ROOT / "fixtures" / "models"
 IMAGES = ROOT / "fixtures" / "firmware"
-MAP_SAMPLES = ROOT / "tests" / "firmware" / "maps" / "samples"
+MAP_SAMPLES = ROOT / "tests" / "image" / "maps" / "samples"
 MAP_COMPANION = MODELS / "op_softmax_int8.tflite"
 SECONDS = 5
 KIB_OF_MEMORY = 1 << 20

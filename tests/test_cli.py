@@ -181,7 +181,7 @@ def _imports(*arguments):
 def test_heavy_libraries_load_only_when_used():
     heavy = {"capstone", "elftools", "modm_devices", "numpy", "rich", "sarif_om", "unicorn"}
     assert not _imports("--version") & (heavy | {"tflm_lint.report"})
-    firmware_only = {"tflm_lint.firmware.code", "tflm_lint.firmware.dwarf"}
+    firmware_only = {"tflm_lint.code", "tflm_lint.image.dwarf"}
     assert not _imports("check", MNIST, "--format", "json") & (heavy | firmware_only)
 
 

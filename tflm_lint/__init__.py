@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tflm_lint.errors import InputError
-from tflm_lint.version import __version__
+from tflm_lint.core.errors import InputError
+from tflm_lint.core.version import __version__
 
 if TYPE_CHECKING:
-    from tflm_lint.pipeline import check
+    from tflm_lint.commands.check import check
     from tflm_lint.report import Finding, Report
 
 __all__ = ["Finding", "InputError", "Report", "__version__", "check"]
 
 # Loaded on first use, so that `tflm-lint --version` and `--help` start at once.
-_HOMES = {"check": "pipeline", "Finding": "report", "Report": "report"}
+_HOMES = {"check": "commands.check", "Finding": "report", "Report": "report"}
 
 
 def __getattr__(name: str) -> object:

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
-from tflm_lint.errors import InputError, parse_option
+from tflm_lint.core.errors import InputError, parse_option
+from tflm_lint.core.version import __version__
 from tflm_lint.output.formats import ARENA_FORMATS, CHECK_FORMATS, render_arena, render_check
 from tflm_lint.output.printable import printable
-from tflm_lint.version import __version__
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 _FINDINGS, _TROUBLE, _INTERRUPTED = 1, 2, 130
@@ -53,13 +53,13 @@ def check(files: Sequence[str], format_: str, output: Sequence[str], **options: 
 
     Exits with 0 when the check passes, 1 when it fails, and 2 when it cannot be made.
     """
-    from tflm_lint import pipeline
-    from tflm_lint.files import replace_file
+    from tflm_lint.commands.check import check as run_check
+    from tflm_lint.core.files import replace_file
     from tflm_lint.output.progress import progress_on_terminal
 
     destinations = _destinations(output)
     with progress_on_terminal() as progress:
-        report = pipeline.check(*files, **options, progress=progress)
+        report = run_check(*files, **options, progress=progress)
         rendered = {name: render_check(name, report) for name in {format_, *destinations.values()}}
     # Only the baseline is meant to be replaced by a later run.
     sources = {os.path.realpath(file.path) for file in report.inputs if file.kind != "baseline"}
@@ -73,7 +73,7 @@ def check(files: Sequence[str], format_: str, output: Sequence[str], **options: 
 
 
 def _destinations(outputs: Sequence[str]) -> dict[Path, str]:
-    from tflm_lint.toml_table import pick
+    from tflm_lint.core.toml_table import pick
 
     destinations: dict[Path, str] = {}
     for output in outputs:
@@ -103,7 +103,7 @@ def arena(format_: str, **options: Any) -> int:
 
     Exits with 1 when the model will not run.
     """
-    from tflm_lint.arena_pipeline import explain_arena
+    from tflm_lint.commands.arena import explain_arena
     from tflm_lint.output.progress import progress_on_terminal
 
     with progress_on_terminal() as progress:
@@ -121,9 +121,9 @@ def arena(format_: str, **options: Any) -> int:
 @click.argument("rule", required=False)
 def explain(rule: str | None) -> None:
     """List the rules, or print the page of one."""
+    from tflm_lint.core.toml_table import pick
     from tflm_lint.output.columns import columns
     from tflm_lint.rules.catalogue import all_rules, page
-    from tflm_lint.toml_table import pick
 
     rules = all_rules()
     if name := parse_option("explain", rule, lambda word: pick(word, rules, "rule")):
@@ -152,7 +152,7 @@ def targets(query: str) -> None:
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 def init(files: Sequence[str]) -> None:
     """Write a commented tflm-lint.toml for these files. Never overwrites one."""
-    from tflm_lint.starter import write_starter
+    from tflm_lint.commands.init import write_starter
 
     _print(printable(f"wrote {write_starter([Path(file) for file in files])}") + "\n")
 

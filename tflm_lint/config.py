@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
+from tflm_lint.core.sizes import KIB, Margin, parse_share
+from tflm_lint.core.toml_table import Table, pick
 from tflm_lint.report import Location
-from tflm_lint.sizes import KIB, Margin, parse_share
-from tflm_lint.toml_table import Table, pick
 from tflm_lint.vocabulary import KERNEL_LIBRARIES, PLANNERS
 
 FILE_NAME = "tflm-lint.toml"

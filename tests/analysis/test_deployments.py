@@ -8,7 +8,7 @@ from tests.support.command import findings, status, write_config
 from tests.support.paths import FIRMWARE, MODELS
 from tflm_lint import check
 from tflm_lint.analysis import firmware_facts
-from tflm_lint.firmware.construction import Resolver
+from tflm_lint.linked.construction import Resolver
 from tflm_lint.replay.results import Measurement
 
 HEALTHY = FIRMWARE / "healthy.elf"  # g_model needs 7,760 B of 9,216 B

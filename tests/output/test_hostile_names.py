@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from tests.support.command import run
 from tests.support.paths import FIRMWARE, MODELS
 from tflm_lint import check
-from tflm_lint.arena_pipeline import explain_arena
+from tflm_lint.commands.arena import explain_arena
 from tflm_lint.output.formats import render_arena, render_check
 from tflm_lint.report import Change, Frame, WaivedFinding
 

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from tests.support.elf_builder import ALLOC, ARM, EXECUTE, FLASH, RAM, RISCV, WRITE, ElfBuilder
-from tflm_lint.firmware.tflm_api import TflmApi
+from tflm_lint.linked.api import TflmApi
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 

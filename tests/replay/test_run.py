@@ -11,7 +11,7 @@ from tests.support.replaying import (
     with_architecture,
     with_code,
 )
-from tflm_lint.firmware.construction import Resolver
+from tflm_lint.linked.construction import Resolver
 from tflm_lint.replay.results import Measurement
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.simulate import simulate

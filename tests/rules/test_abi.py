@@ -6,9 +6,9 @@ from tests.support.command import findings, status
 from tests.support.loading import fixture_image
 from tests.support.paths import FIRMWARE, MODELS
 from tflm_lint import check
-from tflm_lint.firmware.code.program import load_program
-from tflm_lint.firmware.tensor_abi import TensorAbi, tensor_abi
-from tflm_lint.firmware.tflm_build import inspect_build
+from tflm_lint.code.program import load_program
+from tflm_lint.linked.build import inspect_build
+from tflm_lint.linked.tensor_abi import TensorAbi, tensor_abi
 
 
 @pytest.mark.parametrize("no_replay", [False, True])

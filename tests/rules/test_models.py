@@ -193,6 +193,6 @@ def test_const_alone_does_not_keep_a_model_in_a_teensys_flash(tmp_path):
 
 @pytest.mark.parametrize(("kind", "expected"), [("const ", []), ("inited", ["warning"])])
 def test_iar_shows_a_copied_model_by_its_kind_alone(tmp_path, kind, expected):
-    sample = (ROOT / "tests" / "firmware" / "maps" / "samples" / "iar.map").read_text()
+    sample = (ROOT / "tests" / "image" / "maps" / "samples" / "iar.map").read_text()
     (tmp_path / "app.map").write_text(sample.replace("const ", kind))
     assert levels(lint(tmp_path / "app.map"), "model-in-ram") == expected

@@ -18,8 +18,8 @@ from tflm_lint import check
 from tflm_lint.analysis.deployments import Flags
 from tflm_lint.analysis.gather import gather_facts
 from tflm_lint.config import Config
-from tflm_lint.firmware.construction import Resolver
-from tflm_lint.inputs import read_inputs
+from tflm_lint.linked.construction import Resolver
+from tflm_lint.loading.inputs import read_inputs
 from tflm_lint.replay.results import Measurement
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.rules.rule import Problem, Unchecked

@@ -14,7 +14,7 @@ from tests.support.linked import (
 )
 from tests.support.paths import FIRMWARE
 from tflm_lint.analysis.deployment import Arena
-from tflm_lint.firmware.image import Architecture
+from tflm_lint.image.firmware import Architecture
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked
 from tflm_lint.rules.target import npu_mismatch, target_mismatch
 

@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 
-from tflm_lint.firmware.elf import read_elf
+from tflm_lint.image.elf import read_elf
 
 ARM, XTENSA, ARC, RISCV = 40, 94, 195, 243
 WRITE, ALLOC, EXECUTE, TLS = 1, 2, 4, 0x400

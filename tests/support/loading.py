@@ -3,7 +3,7 @@
 import csv
 
 from tests.support.paths import FIRMWARE, MODELS
-from tflm_lint.firmware.elf import read_elf
+from tflm_lint.image.elf import read_elf
 from tflm_lint.model.reader import read_model
 
 

@@ -1,9 +1,9 @@
 """Small maps of one made-up program, one for each linker."""
 
 from tests.support.paths import ROOT
-from tflm_lint.firmware.maps import read_map
+from tflm_lint.image.maps import read_map
 
-SAMPLES = ROOT / "tests" / "firmware" / "maps" / "samples"
+SAMPLES = ROOT / "tests" / "image" / "maps" / "samples"
 LINKERS = ("gnu", "lld", "armlink", "iar")
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tflm_lint.firmware.code.program import load_program
-from tflm_lint.firmware.models import embedded_models
+from tflm_lint.code.program import load_program
+from tflm_lint.linked.models import embedded_models
 from tflm_lint.replay.run import replay
 
 

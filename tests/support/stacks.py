@@ -6,8 +6,8 @@ from tests.support.command import write_config
 from tests.support.elf_builder import ALLOC, ARM, EXECUTE, FLASH, ElfBuilder
 from tests.support.paths import ROOT
 from tflm_lint import check
-from tflm_lint.firmware.code.program import load_program
-from tflm_lint.firmware.elf import read_elf
+from tflm_lint.code.program import load_program
+from tflm_lint.image.elf import read_elf
 
 STACK_IMAGES = ROOT / "fixtures" / "stack"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.linked import K
-from tflm_lint.errors import InputError
+from tflm_lint.core.errors import InputError
 from tflm_lint.targets import parts
 from tflm_lint.targets.lookup import find_target, search_targets
 

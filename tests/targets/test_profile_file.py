@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.linked import K, write_profile
-from tflm_lint.errors import InputError
+from tflm_lint.core.errors import InputError
 from tflm_lint.targets.lookup import find_target
 from tflm_lint.targets.profile import Memory
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from tflm_lint.analysis.toolchain import Toolchain
 from tflm_lint.arena_report import ArenaPlan, ArenaReport, Registration, Saving
+from tflm_lint.core.sizes import Margin, align_up
+from tflm_lint.core.version import __version__
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
@@ -12,8 +14,6 @@ from tflm_lint.runtime.advice import advise
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.results import Fault
 from tflm_lint.runtime.simulate import simulate
-from tflm_lint.sizes import Margin, align_up
-from tflm_lint.version import __version__
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 

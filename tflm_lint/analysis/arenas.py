@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena
-from tflm_lint.errors import InputError
-from tflm_lint.firmware.arenas import arena_candidates, static_arenas
-from tflm_lint.firmware.construction import Construction
-from tflm_lint.firmware.image import Firmware, Symbol
-from tflm_lint.firmware.names import short_name
+from tflm_lint.core.errors import InputError
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.core.toml_table import suggestion
+from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.image.names import short_name
+from tflm_lint.linked.arenas import arena_candidates, static_arenas
+from tflm_lint.linked.construction import Construction
 from tflm_lint.report import Location
-from tflm_lint.sizes import in_bytes
-from tflm_lint.toml_table import suggestion
 
 _POINTER_SIZE_LIMIT = 8
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from tflm_lint.errors import InputError
+from tflm_lint.core.errors import InputError
 from tflm_lint.report import SCHEMA_VERSION, Change
 
 _CAUSES_PER_GROUP = 5

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tflm_lint.firmware.construction import Construction
-from tflm_lint.firmware.image import Symbol
+from tflm_lint.image.firmware import Symbol
+from tflm_lint.linked.construction import Construction
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.results import Measurement
 from tflm_lint.report import Basis, Location, Storage
@@ -45,13 +45,13 @@ class Arena:
 class Interpreter:
     construction: Construction
     own: Measurement | None = None
-    guests: Mapping[str | None, Measurement | None] = field(default_factory=dict)  # by SHA-256
+    substitutes: Mapping[str | None, Measurement | None] = field(default_factory=dict)  # by SHA-256
 
     def runs(self, source: ModelSource) -> bool:
         return source.address is not None and source.address == self.construction.model_address
 
     def measurement(self, source: ModelSource) -> Measurement | None:
-        return self.own if self.runs(source) else self.guests.get(source.sha256)
+        return self.own if self.runs(source) else self.substitutes.get(source.sha256)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Deployment:
         return self.shared_minimum or (self.need.minimum if self.need else None)
 
     @property
-    def is_guest(self) -> bool:
+    def is_substitute(self) -> bool:
         """Whether it is tried in an interpreter that is not seen to run it."""
         address = self.source.address
         return (

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from tflm_lint.analysis.arenas import constructed_arena, declared_arena, visible_arenas
 from tflm_lint.analysis.deployment import Arena, Deployment, Interpreter, Need
-from tflm_lint.analysis.lineup import declarations_for
+from tflm_lint.analysis.model_set import declarations_for
 from tflm_lint.analysis.need import holds, modelled_need, replay_stands, replayed_need, with_sharing
 from tflm_lint.analysis.toolchain import Toolchain
 from tflm_lint.config import Config, DeclaredDeployment
-from tflm_lint.firmware.construction import Construction
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.models import occurs_outside_models
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.construction import Construction
+from tflm_lint.linked.models import occurs_outside_models
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.results import Measurement
 from tflm_lint.runtime.results import Simulation
@@ -67,7 +67,7 @@ def _housed(
     deployment: Deployment, asked: Arena | None, constructed: Arena | None, visible: Sequence[Arena]
 ) -> Deployment:
     construction = deployment.construction or Construction()
-    own = not deployment.is_guest
+    own = not deployment.is_substitute
     if asked or (own and (constructed or construction.storage in ("heap", "stack"))) or not visible:
         deployment = replace(deployment, arena=asked or constructed)
     else:
@@ -199,8 +199,8 @@ def _with_verdict(deployment: Deployment, setting: Setting) -> Deployment:
         return deployment
     firmware = setting.firmware
     is_as_built = firmware and construction and arena == constructed_arena(firmware, construction)
-    # Replay tries a guest by itself.
-    lacks_company = deployment.is_guest and deployment.shared_minimum
+    # Replay tries a substitute by itself.
+    lacks_company = deployment.is_substitute and deployment.shared_minimum
     if (
         is_as_built
         and replayed

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.ledger.results import Ledger
+from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config, Waiver
-from tflm_lint.firmware.image import Firmware, Symbol
-from tflm_lint.firmware.tflm_build import TflmBuild
+from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.linked.build import TflmBuild
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Change
 from tflm_lint.targets.profile import Target
 
 if TYPE_CHECKING:
-    from tflm_lint.firmware.code.program import Program
-    from tflm_lint.firmware.tensor_abi import TensorAbi
+    from tflm_lint.code.program import Program
+    from tflm_lint.linked.tensor_abi import TensorAbi
 
 
 @dataclass(frozen=True)

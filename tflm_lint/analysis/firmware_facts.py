@@ -5,21 +5,21 @@ from collections.abc import Callable
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.interpreters import find_interpreters
-from tflm_lint.analysis.ledger.build import build_ledger
-from tflm_lint.analysis.lineup import line_up, refuse_unknown_symbols
+from tflm_lint.analysis.memory.build import build_ledger
+from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
 from tflm_lint.analysis.toolchain import choose_toolchain
+from tflm_lint.code.program import load_program
 from tflm_lint.config import Config
-from tflm_lint.firmware.arenas import arena_candidates
-from tflm_lint.firmware.bounds import memory_bounds
-from tflm_lint.firmware.code.program import load_program
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.models import embedded_models
-from tflm_lint.firmware.npu import fast_memory_size
-from tflm_lint.firmware.tensor_abi import tensor_abi
-from tflm_lint.firmware.tflm_build import inspect_build
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.arenas import arena_candidates
+from tflm_lint.linked.build import inspect_build
+from tflm_lint.linked.models import embedded_models
+from tflm_lint.linked.npu import fast_memory_size
+from tflm_lint.linked.tensor_abi import tensor_abi
+from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.source import ModelSource
-from tflm_lint.replay.unpack import with_initial_data
+from tflm_lint.platforms.bounds import memory_bounds
 from tflm_lint.targets.profile import Target
 
 
@@ -34,17 +34,19 @@ def firmware_facts(
     if flags.replay:
         firmware = with_initial_data(firmware)
     embedded = embedded_models(firmware, [source.size for source in supplied])
-    lineup = line_up(embedded, supplied)
-    refuse_unknown_symbols(config, lineup.models)
+    model_set = match_models(embedded, supplied)
+    refuse_unknown_symbols(config, model_set.models)
     build = inspect_build(firmware)
     program = load_program(firmware)
 
     progress("Replaying the firmware's set-up")
-    interpreters, replay_skipped = find_interpreters(firmware, program, lineup.models, flags.replay)
+    interpreters, replay_skipped = find_interpreters(
+        firmware, program, model_set.models, flags.replay
+    )
     progress("Planning the arena")
     toolchain = choose_toolchain(flags.kernels, config, target, firmware, build)
     setting = Setting(config, toolchain, flags, firmware, embedded, interpreters)
-    deployments = deploy(lineup.models, setting)
+    deployments = deploy(model_set.models, setting)
     progress("Following the call graph")
     bounds = memory_bounds(firmware)
     stacks = analyse_stacks(firmware, program, build, deployments, config, bounds)
@@ -61,7 +63,7 @@ def firmware_facts(
         tensor_abi=tensor_abi(firmware, program, build),
         embedded=embedded,
         supplied=supplied,
-        stale=lineup.stale,
+        stale=model_set.stale,
         arena_candidates=arena_candidates(firmware) if lacks_arena else (),
         npu_fast_memory=fast_memory_size(firmware, program),
         replay_skipped=replay_skipped,

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.analysis.ledger.results import Ledger
+from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.analysis.toolchain import choose_toolchain
 from tflm_lint.config import Config
-from tflm_lint.inputs import Inputs
+from tflm_lint.loading.inputs import Inputs
 from tflm_lint.targets.profile import Target
 
 
@@ -33,7 +33,7 @@ def gather_facts(
     stacks = Stacks(unchecked="only the firmware shows how deep its stacks get: pass its ELF")
     ledger = Ledger()
     if target:
-        from tflm_lint.analysis.ledger.candidates import ledger_of_models
+        from tflm_lint.analysis.memory.candidates import ledger_of_models
 
         ledger = ledger_of_models(target, deployments, config)
     return Facts(config, target, None, None, deployments, stacks, ledger, supplied=inputs.models)

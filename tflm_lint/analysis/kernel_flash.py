@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.code.graphs import reachable
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.program import Program
-from tflm_lint.firmware.image import Firmware, LinkMap, Symbol
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.program import Program
+from tflm_lint.core.graphs import reachable
+from tflm_lint.image.firmware import Firmware, LinkMap, Symbol
 
 
 def flash_of(facts: Facts, dropped: Collection[Symbol]) -> int | None:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.construction import Resolver
-from tflm_lint.firmware.image import Symbol
-from tflm_lint.firmware.models import occurs_outside_models
+from tflm_lint.image.firmware import Symbol
+from tflm_lint.linked.construction import Resolver
+from tflm_lint.linked.models import occurs_outside_models
 from tflm_lint.model.graph import Operator
 from tflm_lint.model.schema import OPERATOR_NAMES
 from tflm_lint.runtime.ethos_u import ETHOS_U

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment, Need
-from tflm_lint.firmware.construction import Construction
+from tflm_lint.linked.construction import Construction
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.results import Measurement
 from tflm_lint.runtime.results import OperatorRef, ScratchUse, Simulation
@@ -71,11 +71,13 @@ def with_sharing(
         return deployment
     group = [d for d in deployments if d.construction and d.construction.allocator == allocator]
     vacancies = sum(c.allocator == allocator and c.model_address is None for c in constructions)
-    if sum(d.is_guest for d in group) > vacancies:
-        # There is no interpreter for each, so a guest runs in place of its host's model.
-        vacated = deployment.construction if deployment.is_guest else None
+    if sum(d.is_substitute for d in group) > vacancies:
+        # There is no interpreter for each, so a substitute runs in place of its host's model.
+        vacated = deployment.construction if deployment.is_substitute else None
         group = [
-            d for d in group if d is deployment or not (d.is_guest or d.construction == vacated)
+            d
+            for d in group
+            if d is deployment or not (d.is_substitute or d.construction == vacated)
         ]
     return replace(deployment, shared_minimum=joint_minimum(group) if len(group) > 1 else None)
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from tflm_lint.config import Config
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.tflm_build import TflmBuild
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.build import TflmBuild
 from tflm_lint.runtime.settings import CustomOp, Runtime
 from tflm_lint.targets.profile import Target
 

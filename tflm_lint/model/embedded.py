@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.graph import Model, ModelError
 from tflm_lint.model.reader import MARKER, MARKER_OFFSET, read_graph, starts_like_model
-from tflm_lint.sizes import align_up
 
 # A builder writes the root table last, and from the end backwards, so it is always near the start.
 _ROOT_OFFSETS = range(8, 4096, 4)

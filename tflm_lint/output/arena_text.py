@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from click import style
 
 from tflm_lint.arena_report import ArenaPlan, ArenaReport
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.columns import columns
 from tflm_lint.output.printable import printable
 from tflm_lint.report import ArenaLayout
-from tflm_lint.sizes import in_bytes
 
 
 def render(report: ArenaReport) -> str:

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.phrases import (
     CHANGE_HEADINGS,
     MARGIN_HEADINGS,
@@ -17,7 +18,6 @@ from tflm_lint.output.phrases import (
 )
 from tflm_lint.output.printable import printable
 from tflm_lint.report import Finding, Report
-from tflm_lint.sizes import in_bytes
 
 _SUMMARY_LIMIT = 1_000_000  # GitHub drops a summary of more than 1 MiB
 # An underscore inside a word is inert, and names are easier to read with it bare.

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.report import Change, Finding, Location, MarginRow, Report
-from tflm_lint.sizes import in_bytes
 
 KIND_TITLES = {"arena": "Arena", "ram": "RAM", "flash": "Flash", "stack": "Stack"}
 MARGIN_HEADINGS = ("Margin", "Used", "Capacity", "Spare", "Required", "Met", "Basis")

@@ -9,10 +9,10 @@ from urllib.parse import quote
 import attr
 import sarif_om as om
 
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.phrases import blocking_findings, paragraph
 from tflm_lint.output.printable import printable
 from tflm_lint.report import Finding, Location, Report, RuleResult
-from tflm_lint.sizes import in_bytes
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

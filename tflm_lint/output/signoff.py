@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.markup import Content, Markup, tag
 from tflm_lint.output.phrases import (
     CHANGE_HEADINGS,
@@ -18,7 +19,6 @@ from tflm_lint.output.phrases import (
 )
 from tflm_lint.output.svg import picture
 from tflm_lint.report import DeploymentSummary, Finding, RegionSummary, Report, StackSummary
-from tflm_lint.sizes import in_bytes
 
 _BASES = {
     "replayed": "the firmware's own AllocateTensors(), run in an emulator",

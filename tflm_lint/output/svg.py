@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from tflm_lint.arena_report import ArenaReport
+from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.output.markup import Markup, tag
 from tflm_lint.report import ArenaLayout, Buffer
-from tflm_lint.sizes import KIB, in_bytes
 
 _WIDTH, _LEFT, _RIGHT = 1000, 110, 20
 _TOP, _PLOT_HEIGHT, _BOTTOM = 76, 340, 150

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from click import style
 
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.columns import columns
 from tflm_lint.output.phrases import (
     KIND_TITLES,
@@ -16,7 +17,6 @@ from tflm_lint.output.phrases import (
 )
 from tflm_lint.output.printable import printable
 from tflm_lint.report import DeploymentSummary, Finding, Report
-from tflm_lint.sizes import in_bytes
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _LONGEST_SOURCE_LINE = 160

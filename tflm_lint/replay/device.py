@@ -1,7 +1,7 @@
 """An emulated device with the image loaded, before any of its code has run."""
 
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.tflm_api import TflmApi
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.api import TflmApi
 from tflm_lint.replay.log import Log
 from tflm_lint.replay.machine import Machine
 from tflm_lint.replay.probes import Probes

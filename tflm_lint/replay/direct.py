@@ -1,8 +1,8 @@
 """Constructs an interpreter without the application, for when its set-up cannot be run."""
 
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.image import Symbol
-from tflm_lint.firmware.tflm_api import Role, parameter_types
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.image.firmware import Symbol
+from tflm_lint.linked.api import Role, parameter_types
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import Snapshot

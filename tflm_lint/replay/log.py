@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 
-from tflm_lint.firmware.code.instructions import WORD, signed
-from tflm_lint.firmware.image import Firmware, Symbol
-from tflm_lint.firmware.names import qualified_name
-from tflm_lint.firmware.tflm_api import parameter_types
+from tflm_lint.arch.instructions import WORD, signed
+from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.image.names import qualified_name
+from tflm_lint.linked.api import parameter_types
 from tflm_lint.replay.machine import Machine
 
 _LOGGERS = re.compile(

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import unicorn
 from unicorn import arm_const, riscv_const
 
-from tflm_lint.firmware.code.instructions import WORD, WORD_MASK
-from tflm_lint.firmware.image import Architecture, Firmware
+from tflm_lint.arch.instructions import WORD, WORD_MASK
+from tflm_lint.core.sizes import MIB
+from tflm_lint.image.firmware import Architecture, Firmware
 from tflm_lint.replay.memory import EmulationError, Memory, MemoryLimitError
-from tflm_lint.sizes import MIB
 
 # Costs are counted in instructions, not in seconds, so that every run ends at the same point.
 SLICE = 100_000

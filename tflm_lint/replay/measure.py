@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.construction import Construction
-from tflm_lint.firmware.tflm_api import Role
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.linked.api import Role
+from tflm_lint.linked.construction import Construction
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE

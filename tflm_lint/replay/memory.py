@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import unicorn
 
-from tflm_lint.firmware.image import Firmware, Section
-from tflm_lint.sizes import KIB, MIB
+from tflm_lint.core.sizes import KIB, MIB
+from tflm_lint.image.firmware import Firmware, Section
 
 CHUNK = 256 * KIB
 _MOST_CHUNKS = 128

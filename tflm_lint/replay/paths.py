@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.tflm_api import TflmApi, is_library_code
+from tflm_lint.code.program import Call, Program
+from tflm_lint.linked.api import TflmApi, is_library_code
 
 
 class Paths:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
-from tflm_lint.firmware.tflm_api import ApiFunction, TflmApi, parameter_types
+from tflm_lint.linked.api import ApiFunction, TflmApi, parameter_types
 from tflm_lint.replay.machine import Machine
 
 

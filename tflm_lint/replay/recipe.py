@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tflm_lint.firmware.tflm_api import ApiFunction, Role
+from tflm_lint.linked.api import ApiFunction, Role
 from tflm_lint.replay.machine import Snapshot
 
 

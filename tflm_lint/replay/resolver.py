@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.construction import Resolver
-from tflm_lint.firmware.image import Symbol
-from tflm_lint.firmware.names import demangle, short_name
-from tflm_lint.firmware.tflm_api import parameter_types
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.image.firmware import Symbol
+from tflm_lint.image.names import demangle, short_name
+from tflm_lint.linked.api import parameter_types
+from tflm_lint.linked.construction import Resolver
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 

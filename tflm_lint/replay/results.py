@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tflm_lint.firmware.construction import Construction
+from tflm_lint.linked.construction import Construction
 
 
 @dataclass(frozen=True)

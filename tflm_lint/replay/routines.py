@@ -6,8 +6,8 @@ import struct
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.image import Firmware
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.image.firmware import Firmware
 from tflm_lint.replay.machine import Machine
 
 Routine = Callable[[Machine], None]

@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping
 from functools import partial
 
-from tflm_lint.firmware.code.instructions import WORD, WORD_MASK, signed
-from tflm_lint.firmware.image import Firmware
+from tflm_lint.arch.instructions import WORD, WORD_MASK, signed
+from tflm_lint.image.firmware import Firmware
 from tflm_lint.replay import routines
 from tflm_lint.replay.machine import Machine
 from tflm_lint.replay.memory import CHUNK

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from tflm_lint.firmware.clues import Clues
-from tflm_lint.firmware.code.program import Program, why_undecodable
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.tflm_api import TflmApi
+from tflm_lint.code.program import Program, why_undecodable
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.api import TflmApi
+from tflm_lint.linked.symbol_index import SymbolIndex
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.results import Replay
@@ -50,7 +50,7 @@ def _obstacle(firmware: Firmware, api: TflmApi) -> str | None:
         return "the emulator does not have Armv8.1-M"
     if architecture.machine == "riscv" and (extra := _unknown_extensions(architecture.variant)):
         return f"the emulator does not have the RISC-V extensions {', '.join(extra)}"
-    if Clues(firmware).has_lto:
+    if SymbolIndex(firmware).has_lto:
         return "link-time optimization (LTO) has merged TFLM into the application"
     if not (api.constructors and api.allocate_tensors):
         return "the image has no symbols for MicroInterpreter's constructor and AllocateTensors()"

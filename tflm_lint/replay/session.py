@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tflm_lint.firmware.call_sites import constructions
-from tflm_lint.firmware.code.program import Program
-from tflm_lint.firmware.construction import Construction, Resolver
-from tflm_lint.firmware.tflm_api import TflmApi, planner_of
+from tflm_lint.code.program import Program
+from tflm_lint.linked.api import TflmApi, planner_of
+from tflm_lint.linked.call_sites import constructions
+from tflm_lint.linked.construction import Construction, Resolver
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device

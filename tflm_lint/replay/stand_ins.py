@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from tflm_lint.firmware.construction import HEAP_FUNCTIONS
-from tflm_lint.firmware.image import Firmware
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.construction import HEAP_FUNCTIONS
 from tflm_lint.replay.machine import Machine
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from enum import IntEnum
 from typing import NamedTuple
 
-from tflm_lint.firmware.code.instructions import Instruction
+from tflm_lint.arch.instructions import Instruction
 from tflm_lint.replay.machine import SLICE, Machine, Stop
 from tflm_lint.replay.paths import Paths
 

@@ -1,11 +1,11 @@
 """Makes an interpreter again as the firmware did, with another model or arena, and allocates."""
 
-from tflm_lint.firmware.tflm_api import Role
+from tflm_lint.core.sizes import KIB
+from tflm_lint.linked.api import Role
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.recipe import Outcome, Recipe
-from tflm_lint.sizes import KIB
 
 ALLOCATION_BUDGET = 1000 * SLICE
 # Interpreters of 2020 read the whole model in their constructor.

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tflm_lint.firmware.code.program import Call
-from tflm_lint.firmware.tflm_api import ApiFunction, is_library_code, model_at, planner_of
+from tflm_lint.code.program import Call
+from tflm_lint.core.sizes import MIB
+from tflm_lint.linked.api import ApiFunction, is_library_code, model_at, planner_of
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE, Snapshot
@@ -14,7 +15,6 @@ from tflm_lint.replay.paths import Paths
 from tflm_lint.replay.recipe import Outcome, Recipe, Step, factories_of
 from tflm_lint.replay.steering import Steering
 from tflm_lint.replay.trial import allocate_tensors
-from tflm_lint.sizes import MIB
 
 _MOST_PASSES = 4
 _MOST_INTERPRETERS = 16

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.names import qualified_name
+from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.arenas import arena_pointer
-from tflm_lint.firmware.names import short_name
+from tflm_lint.core.sizes import KIB, in_bytes
+from tflm_lint.image.names import short_name
+from tflm_lint.linked.arenas import arena_pointer
 from tflm_lint.rules.arena_evidence import doubt, doubts_about_spare, tightest
 from tflm_lint.rules.arena_wording import about, resize, site_of, title
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.sizes import KIB, in_bytes
 
 _WORTH_FREEING = 4 * KIB
 _LISTED = 5

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.need import holds, joint_minimum
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.rules.rule import Unchecked, Verdict
-from tflm_lint.sizes import in_bytes
 
 _MALLOC_ALIGNMENT = 8
 

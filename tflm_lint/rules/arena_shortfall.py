@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.arena_evidence import doubt, doubts, sized, tensors_overflow
 from tflm_lint.rules.arena_wording import about, resize, title
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
 from tflm_lint.runtime.ethos_u import fast_scratch_size
-from tflm_lint.sizes import in_bytes
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _LISTED = 5

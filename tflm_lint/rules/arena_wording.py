@@ -2,9 +2,9 @@
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.names import short_name
+from tflm_lint.core.sizes import KIB, align_up, in_bytes
+from tflm_lint.image.names import short_name
 from tflm_lint.rules.rule import Problem, Site
-from tflm_lint.sizes import KIB, align_up, in_bytes
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 

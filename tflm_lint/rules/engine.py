@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast, get_args
 
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.analysis.lineup import is_named
-from tflm_lint.analysis.sources import SourceLocator
+from tflm_lint.analysis.locations import SourceLocator
+from tflm_lint.analysis.model_set import is_named
 from tflm_lint.config import Waiver
 from tflm_lint.report import Finding, Level, Location, RuleResult, Status, WaivedFinding
 from tflm_lint.rules.catalogue import all_rules

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.rules.arena_wording import site_of
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
-from tflm_lint.sizes import KIB, align_up, in_bytes
 
 _ALLOCATOR_OVERHEAD = 64
 

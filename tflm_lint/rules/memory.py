@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.analysis.ledger.results import KINDS, Overflow, Use
-from tflm_lint.firmware.names import qualified_name
+from tflm_lint.analysis.memory.results import KINDS, Overflow, Use
+from tflm_lint.core.sizes import KIB, align_up, in_bytes
+from tflm_lint.image.names import qualified_name
 from tflm_lint.report import MarginRow, MemoryKind, RegionSummary, Share
 from tflm_lint.rules.arena_wording import site_of
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
 from tflm_lint.rules.target import is_for_another_machine
-from tflm_lint.sizes import KIB, align_up, in_bytes
 from tflm_lint.targets.profile import Target
 
 _LISTED = 4

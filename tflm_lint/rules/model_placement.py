@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.image import Section
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.firmware import Section
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.models import about
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
 from tflm_lint.runtime.ethos_u import is_ethos_u
-from tflm_lint.sizes import in_bytes
 
 _WORD = 4
 _BUFFER_ALIGNMENT = 16  # the converter aligns weights to this, counting from the model's start

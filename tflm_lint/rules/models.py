@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.sizes import in_bytes
 
 _CONVERT_AGAIN = "convert the model again with a current TensorFlow Lite converter"
 

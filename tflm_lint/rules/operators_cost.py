@@ -7,6 +7,7 @@ from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.float_operators import arena_cost, float_operators, is_quantized
 from tflm_lint.analysis.kernel_inventory import KernelInventory, distinct_operators, resolver_of
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.graph import Model
 from tflm_lint.model.schema import operator_name
 from tflm_lint.rules.operators import unread_models
@@ -16,7 +17,6 @@ from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdic
 from tflm_lint.runtime.kernels.catalogue import kernels_of, replaced_by
 from tflm_lint.runtime.results import OperatorRef
 from tflm_lint.runtime.simulate import simulate
-from tflm_lint.sizes import in_bytes
 
 # With more unused kernels than this, the one cause is a resolver that registers everything.
 _MOST_SINGLY = 8

@@ -11,7 +11,7 @@ from tflm_lint.analysis.kernel_inventory import (
     resolver_of,
     was_refused,
 )
-from tflm_lint.firmware.construction import Resolver
+from tflm_lint.linked.construction import Resolver
 from tflm_lint.model.graph import Operator
 from tflm_lint.rules.operators_defect import Defect, listing, uses_in
 from tflm_lint.rules.operators_remedies import is_flex, registration_help, replacement_help

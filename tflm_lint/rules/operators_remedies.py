@@ -1,10 +1,10 @@
 """The converter setting or the change of model or firmware that mends an operator's fault."""
 
+from tflm_lint.core.toml_table import quoted
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.runtime.ethos_u import ETHOS_U
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.results import FaultKind, OperatorRef
-from tflm_lint.toml_table import quoted
 
 FULL_INTEGER = (
     "set `converter.representative_dataset` and "

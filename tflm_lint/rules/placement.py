@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.names import short_name
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.image.names import short_name
 from tflm_lint.report import Level
 from tflm_lint.rules.arena_wording import site_of, title
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
 from tflm_lint.rules.target import uses_npu
-from tflm_lint.sizes import in_bytes
 
 _Fault = tuple[Level, str, str]  # with what is wrong, and the fix
 

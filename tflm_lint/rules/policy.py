@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.report import Change
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.sizes import in_bytes
 
 
 @rule("warning")

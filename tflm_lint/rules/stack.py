@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.stacks.results import Depth, Gap, Stack
-from tflm_lint.firmware.names import qualified_name
+from tflm_lint.core.sizes import align_up, in_bytes
+from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.sizes import align_up, in_bytes
 
 _SIZE_STEP = 256
 _MOST_NAMED = 3

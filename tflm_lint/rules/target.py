@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.firmware.image import Architecture
+from tflm_lint.image.firmware import Architecture
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
 from tflm_lint.runtime.ethos_u import compiled_for, is_ethos_u

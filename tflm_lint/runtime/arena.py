@@ -4,11 +4,11 @@ The arena here has no size. Each request that TFLM would check against the size 
 instead. The tail starts on a 16-byte boundary, so its padding does not depend on the size.
 """
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.graph import Tensor
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.structs import alignment_of, size_of
 from tflm_lint.runtime.tensors import channels
-from tflm_lint.sizes import align_up
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.graph import Model, Tensor
 from tflm_lint.runtime.arena import Arena
 from tflm_lint.runtime.kernels.node import GraphState, TensorKey
@@ -13,7 +14,6 @@ from tflm_lint.runtime.results import Fault
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.structs import POINTER, size_of
 from tflm_lint.runtime.tensors import byte_size
-from tflm_lint.sizes import align_up
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _REPLAN = "compile the model again with the tool that wrote the plan, and do not edit it afterwards"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.runtime.occupancy import Occupancy
-from tflm_lint.sizes import align_up
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 

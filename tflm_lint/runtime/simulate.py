@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.graph import Model
 from tflm_lint.runtime.arena import Arena
 from tflm_lint.runtime.interpreter import PreparedModel, create_allocator
@@ -12,7 +13,6 @@ from tflm_lint.runtime.planners import Request
 from tflm_lint.runtime.results import Allocation, Fault, ScratchUse, Simulation
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.tensors import ELEMENT_SIZES, byte_size
-from tflm_lint.sizes import align_up
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 SCHEMA_VERSION = 3

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tflm_lint.toml_table import pick
+from tflm_lint.core.toml_table import pick
 
 _V6 = ("v6-m",)
 _V7 = (*_V6, "v7-m")

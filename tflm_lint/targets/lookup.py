@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tflm_lint.errors import InputError
+from tflm_lint.core.errors import InputError
+from tflm_lint.core.toml_table import Table, suggestion
 from tflm_lint.targets import parts
 from tflm_lint.targets.profile import Target
 from tflm_lint.targets.profile_file import PROFILE_KEYS, apply_profile, blank_target
-from tflm_lint.toml_table import Table, suggestion
 
 _PROFILES = Path(__file__).with_name("profiles")
 _LONGEST_NAME = 64

@@ -9,11 +9,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tflm_lint.core.sizes import MIB
+from tflm_lint.core.toml_table import Table
 from tflm_lint.report import MemoryKind
-from tflm_lint.sizes import MIB
 from tflm_lint.targets.profile import Memory, Target
 from tflm_lint.targets.profile_file import apply_profile, blank_target, fpu_kind, with_core
-from tflm_lint.toml_table import Table
 
 _CORRECTIONS = Path(__file__).with_name("corrections.toml")
 # The letters of an order code that decide its memory, and those that people usually write.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from tflm_lint.core.spans import Span, joined
 from tflm_lint.report import MemoryKind
-from tflm_lint.spans import Span, joined
 from tflm_lint.vocabulary import Fpu
 
 

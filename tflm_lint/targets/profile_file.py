@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any, cast, get_args
 
+from tflm_lint.core.toml_table import Table, pick, suggestion
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.cores import core_called, core_name
 from tflm_lint.targets.profile import Memory, Target
-from tflm_lint.toml_table import Table, pick, suggestion
 from tflm_lint.vocabulary import KERNEL_LIBRARIES, Fpu
 
 PROFILE_KEYS = ("extends", "core", "fpu", "kernels", "npu", "source", "memory", "window")

@@ -12,14 +12,14 @@ from tflm_lint.analysis.stacks.pointers import Pointers
 from tflm_lint.analysis.stacks.results import Gap, Stack, Stacks, Usage
 from tflm_lint.analysis.stacks.tasks import Task, find_tasks
 from tflm_lint.analysis.stacks.walk import Walker
+from tflm_lint.code.origins import Origins
+from tflm_lint.code.program import Program, why_undecodable
+from tflm_lint.code.vectors import find_vectors
 from tflm_lint.config import Config, DeclaredStack
-from tflm_lint.firmware.bounds import Bounds, StackBounds, is_esp_idf
-from tflm_lint.firmware.code.origins import Origins
-from tflm_lint.firmware.code.program import Program, why_undecodable
-from tflm_lint.firmware.code.vectors import find_vectors
-from tflm_lint.firmware.image import Firmware
-from tflm_lint.firmware.names import qualified_name
-from tflm_lint.firmware.tflm_build import TflmBuild
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.image.names import qualified_name
+from tflm_lint.linked.build import TflmBuild
+from tflm_lint.platforms.bounds import Bounds, StackBounds, is_esp_idf
 
 MAIN = "main"
 INTERRUPTS = "interrupts"

@@ -1,10 +1,10 @@
 """The functions that the configuration names."""
 
+from tflm_lint.code.program import Program
 from tflm_lint.config import Config
-from tflm_lint.errors import InputError
-from tflm_lint.firmware.code.program import Program
-from tflm_lint.firmware.names import qualified_name
-from tflm_lint.toml_table import suggestion
+from tflm_lint.core.errors import InputError
+from tflm_lint.core.toml_table import suggestion
+from tflm_lint.image.names import qualified_name
 
 
 def not_a_function(program: Program, name: str, table: str) -> str:

@@ -5,9 +5,9 @@ from operator import or_
 
 from tflm_lint.analysis.stacks.results import Depth, Gap, Usage
 from tflm_lint.analysis.stacks.walk import Walker
-from tflm_lint.firmware.code.program import Function, Program
-from tflm_lint.firmware.code.vectors import Vectors
-from tflm_lint.firmware.names import qualified_name
+from tflm_lint.code.program import Function, Program
+from tflm_lint.code.vectors import Vectors
+from tflm_lint.image.names import qualified_name
 
 # A Cortex-M pushes eight registers, after up to one word that aligns them.
 _HARDWARE_FRAME = 36

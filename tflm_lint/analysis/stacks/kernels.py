@@ -7,12 +7,12 @@ from itertools import islice
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.stacks.destinations import Destinations
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.program import Program
-from tflm_lint.firmware.code.tables import Tables
-from tflm_lint.firmware.code.values import alternatives, loaded_from
-from tflm_lint.firmware.names import demangle, short_name
-from tflm_lint.firmware.tflm_build import TflmBuild
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.program import Program
+from tflm_lint.code.tables import Tables
+from tflm_lint.code.values import alternatives, loaded_from
+from tflm_lint.image.names import demangle, short_name
+from tflm_lint.linked.build import TflmBuild
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 

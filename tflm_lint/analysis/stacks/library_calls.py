@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from tflm_lint.analysis.stacks.destinations import Destinations
-from tflm_lint.firmware.code.origins import Constants, Origins
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.values import Value, member
-from tflm_lint.firmware.names import without_suffix
+from tflm_lint.code.origins import Constants, Origins
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Value, member
+from tflm_lint.image.names import without_suffix
 
 _CONVERSIONS = ("__ascii_mbtowc", "__ascii_wctomb", "__utf8_mbtowc", "__utf8_wctomb")
 _SCATTER_LOADERS = (

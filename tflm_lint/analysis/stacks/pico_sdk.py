@@ -4,11 +4,11 @@ import re
 from functools import cached_property
 
 from tflm_lint.analysis.stacks.destinations import Destinations
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.origins import Origins
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.values import Value, loaded_from, member
-from tflm_lint.firmware.names import without_suffix
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.origins import Origins
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Value, loaded_from, member
+from tflm_lint.image.names import without_suffix
 
 # Start-up code fills these with routines of the RP2040's ROM. Each has so many entries.
 _ROM_TABLES = {

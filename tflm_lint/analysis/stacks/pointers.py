@@ -10,10 +10,10 @@ from tflm_lint.analysis.stacks.pico_sdk import PicoSdk
 from tflm_lint.analysis.stacks.tflm_calls import TflmCalls
 from tflm_lint.analysis.stacks.tflm_layers import APPLICATION, is_tflm, mentions_tflm
 from tflm_lint.analysis.stacks.virtual_calls import VirtualCalls, virtual_slot
-from tflm_lint.firmware.code.graphs import postorder
-from tflm_lint.firmware.code.origins import Origins, Scope
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.values import Symbolic, Value, alternatives, loaded_from
+from tflm_lint.code.origins import Origins, Scope
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from
+from tflm_lint.core.graphs import postorder
 
 # Past these, the methods that share a slot have little in common, and chains of them make paths
 # that no program takes. The call is then better reported as unresolved.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from tflm_lint.core.sizes import Margin
 from tflm_lint.report import Frame, Location, MarginRow, StackSummary
-from tflm_lint.sizes import Margin
 
 
 class Gap(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tflm_lint.firmware.bounds import is_esp_idf
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.origins import Constants, Origins, Scope
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.values import Symbolic, stack_offset
-from tflm_lint.firmware.names import short_name
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.origins import Constants, Origins, Scope
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Symbolic, stack_offset
+from tflm_lint.image.names import short_name
+from tflm_lint.platforms.bounds import is_esp_idf
 
 _DEEPEST_WRAPPER = 4
 

@@ -11,10 +11,10 @@ from tflm_lint.analysis.stacks.tflm_layers import (
     layer_of_function,
     layers_in_signature,
 )
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.values import Symbolic, Value, alternatives, loaded_from, member
-from tflm_lint.firmware.names import demangle, qualified_name, short_name
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, member
+from tflm_lint.image.names import demangle, qualified_name, short_name
 
 # The members of TfLiteContext that TFLM fills in, by offset, and how its functions' names end.
 _CALLBACKS = {

@@ -7,7 +7,7 @@ would be a candidate, and the allocator would seem to call the interpreter.
 import re
 from functools import lru_cache
 
-from tflm_lint.firmware.names import demangle, qualified_name
+from tflm_lint.image.names import demangle, qualified_name
 
 APPLICATION = "application"
 LOGGING = "logging"

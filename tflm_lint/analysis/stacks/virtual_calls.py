@@ -4,11 +4,11 @@ from collections.abc import Collection
 from functools import cached_property
 
 from tflm_lint.analysis.stacks.tflm_layers import INTERFACES, layer_of_class
-from tflm_lint.firmware.code.instructions import WORD
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.code.tables import Tables, VirtualTable
-from tflm_lint.firmware.code.values import Value, alternatives, loaded_from, member
-from tflm_lint.firmware.names import short_name
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.tables import Tables, VirtualTable
+from tflm_lint.code.values import Value, alternatives, loaded_from, member
+from tflm_lint.image.names import short_name
 
 _LARGEST_OPERATIONS_TABLE = 128
 # Only the interpreter calls these, and it does so directly.

@@ -16,10 +16,10 @@ from tflm_lint.analysis.stacks.library_calls import (
 from tflm_lint.analysis.stacks.pointers import Place, Pointers
 from tflm_lint.analysis.stacks.results import Depth, Gap, Usage
 from tflm_lint.analysis.stacks.tflm_layers import LOGGING, is_tflm, layer_of_function
-from tflm_lint.firmware.code.graphs import postorder
-from tflm_lint.firmware.code.origins import Constants, Origins, Scope
-from tflm_lint.firmware.code.program import Call, Program
-from tflm_lint.firmware.names import qualified_name, short_name
+from tflm_lint.code.origins import Constants, Origins, Scope
+from tflm_lint.code.program import Call, Program
+from tflm_lint.core.graphs import postorder
+from tflm_lint.image.names import qualified_name, short_name
 from tflm_lint.report import Frame
 
 # Past these, a function's further callers share a visit that knows nothing of the path to it.

@@ -1,8 +1,8 @@
 """CMSIS-NN's scratch sizes. It picks a routine by the geometry and the core's extensions."""
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.runtime.kernels.window import Axis, Window
 from tflm_lint.runtime.settings import Runtime
-from tflm_lint.sizes import align_up
 
 _MVE_CHANNEL_BLOCK = 124
 _DEEP_INPUT = 16  # channels, above which a transposed convolution runs as a plain one

@@ -1,7 +1,7 @@
 """ESP-NN's scratch sizes on the ESP32-S3, whose vector routines copy, pad and widen their data."""
 
+from tflm_lint.core.sizes import KIB, align_up
 from tflm_lint.runtime.kernels.window import Axis, Window
-from tflm_lint.sizes import KIB, align_up
 
 _CONV_MARGIN = 64
 # Above these, a depthwise convolution works on a few rows at a time.

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.runtime.kernels.checks import Arity, Check, Rank, Require, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, shapes_agree
 from tflm_lint.runtime.structs import POINTER
 from tflm_lint.runtime.tensors import ELEMENT_SIZES
-from tflm_lint.sizes import align_up
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 # The option "T" names a type by its number in the schema.

@@ -1,0 +1,134 @@
+"""Turns symbols and paths into lines of the user's own source."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from tflm_lint.core.sizes import MIB
+from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.image.names import qualified_name, short_name
+from tflm_lint.linked.symbol_index import LTO_UNIT
+from tflm_lint.report import LONGEST_QUOTE, Location
+from tflm_lint.source.tree import HEADERS, SourceTree, declarations_in, read_start
+
+_LARGEST_QUOTED_FILE = 16 * MIB
+
+
+def default_source_root() -> Path:
+    """The top of the git work tree, else the working directory."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+class SourceLocator:
+    def __init__(self, firmware: Firmware | None, source_root: Path) -> None:
+        self._firmware = firmware
+        self._root = source_root.resolve()
+        self._tree = SourceTree(self._root)
+        self._dwarf = None
+        if firmware:
+            from tflm_lint.image.dwarf.declarations import Declarations
+
+            self._dwarf = Declarations(firmware)
+        self._found: dict[str, Location | None] = {}
+
+    def declaration(self, symbol_name: str) -> Location | None:
+        """Where DWARF says that a symbol is declared, else where the source tree shows it."""
+        if symbol_name not in self._found:
+            symbol = self._firmware.symbol(symbol_name) if self._firmware else None
+            self._found[symbol_name] = (
+                self._from_dwarf(symbol) or self._from_tree(symbol) if symbol else None
+            )
+        return self._found[symbol_name]
+
+    def enrich(self, location: Location) -> Location:
+        """Make an input's path relative to the root, and quote its line."""
+        file = Path(location.path)
+        location = replace(location, path=self._relative(file) or file.as_posix())
+        is_whole_file = (location.line, location.column) == (1, None) and file.suffix != ".toml"
+        return location if is_whole_file else _quoted(location, file)
+
+    def _relative(self, file: Path) -> str | None:
+        # A linked folder, such as Bazel's output, is under the root only by its own name.
+        for path in (Path(os.path.normpath(file.absolute())), Path(os.path.realpath(file))):
+            if path.is_relative_to(self._root):
+                return path.relative_to(self._root).as_posix()
+        return None
+
+    def _from_dwarf(self, symbol: Symbol) -> Location | None:
+        recorded = self._dwarf.of(symbol) if self._dwarf else None
+        if recorded is None:
+            return None
+        name = short_name(symbol.name)
+        path = self._under_root(PurePosixPath(recorded.path), name)
+        return _quoted(Location(path, recorded.line), self._root / path, name) if path else recorded
+
+    def _under_root(self, recorded: PurePosixPath, name: str) -> str | None:
+        """The file here that is the compiler's `recorded`: the one whose path ends most like it."""
+        as_recorded = self._root / recorded
+        if (path := self._relative(as_recorded)) and read_start(as_recorded, 1):
+            return path
+        likeness = {
+            file: _common_ending(file, recorded) for file in self._tree.files_named(recorded.name)
+        }
+        # Every project has a `src/main.c`, and so may the SDK beside it.
+        plausible = [
+            file
+            for file, parts in likeness.items()
+            if parts == len(file.parts) > 1
+            or name.encode(errors="replace") in read_start(self._root / file, _LARGEST_QUOTED_FILE)
+        ]
+        rank = {file: (likeness[file], likeness[file] == len(file.parts)) for file in plausible}
+        best = [file for file in plausible if rank[file] == max(rank.values())]
+        return str(best[0]) if len(best) == 1 else None
+
+    def _from_tree(self, symbol: Symbol) -> Location | None:
+        *scopes, name = qualified_name(symbol.name).split("::")
+        origin = symbol.origin or self._origin_in_map(symbol)
+        found = [
+            (is_definition, file, line)
+            for file, text in self._tree.files_holding(name, *scopes)
+            if _may_come_from(origin, file)
+            for line, is_definition in declarations_in(text, name, symbol.kind == "function")
+        ]
+        best = [place for place in found if place[0]] or found
+        if len(best) != 1:
+            return None
+        _, file, line = best[0]
+        return _quoted(Location(str(file), line), self._root / file, name)
+
+    def _origin_in_map(self, symbol: Symbol) -> str | None:
+        """An ELF image records no file for a global symbol, and its map does."""
+        link_map = self._firmware.link_map if self._firmware else None
+        parts = link_map.contributions if link_map else ()
+        return next((p.origin for p in parts if 0 <= symbol.address - p.address < p.size), None)
+
+
+def _common_ending(first: PurePosixPath, second: PurePosixPath) -> int:
+    pairs = list(zip(reversed(first.parts), reversed(second.parts), strict=False))
+    return next((n for n, (a, b) in enumerate(pairs) if a.lower() != b.lower()), len(pairs))
+
+
+def _may_come_from(origin: str | None, file: PurePosixPath) -> bool:
+    """An origin is `main.cc`, `obj/main.cc.obj` or `libapp.a(main.o)`, unless LTO made it up."""
+    if not origin or LTO_UNIT.search(origin):
+        return True
+    member = PureWindowsPath(origin.rstrip(")").rpartition("(")[2]).name
+    stems = {name.partition(".")[0].lower() for name in (member, file.name)}
+    return len(stems) == 1 or file.suffix.lower() in HEADERS
+
+
+def _quoted(location: Location, file: Path, name: str | None = None) -> Location:
+    """Add the line's text, and mark `name` in it, or else all of it."""
+    lines = read_start(file, _LARGEST_QUOTED_FILE).split(b"\n", location.line)
+    line = lines[location.line - 1] if location.line <= len(lines) else b""
+    text = line.decode("utf-8-sig", errors="replace").rstrip()
+    if not text or "\0" in text:
+        return location
+    if location.column is None:
+        word = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) if name else None
+        indent = len(text) - len(text.lstrip())
+        start, end = word.span() if word else (indent, min(len(text), indent + LONGEST_QUOTE))
+        location = replace(location, column=start + 1, end_column=end + 1)
+    return replace(location, source_line=text[: (location.end_column or 0) + LONGEST_QUOTE])

@@ -1,0 +1,94 @@
+"""Puts the ledger together."""
+
+from collections.abc import Iterator, Sequence
+
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.memory.account import Account
+from tflm_lint.analysis.memory.claims import Claim, claims_of
+from tflm_lint.analysis.memory.heap import charge_heap, charge_resized_arenas
+from tflm_lint.analysis.memory.layout import Layout, lay_out
+from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.overflows import placements, target_overflows
+from tflm_lint.analysis.memory.regions import Region
+from tflm_lint.analysis.memory.results import KINDS, Ledger, Overflow, Use
+from tflm_lint.analysis.memory.stacks import StackDemand, charge_stacks, stack_demands
+from tflm_lint.analysis.memory.symbols import SymbolIndex
+from tflm_lint.analysis.stacks.results import Stacks
+from tflm_lint.config import Config
+from tflm_lint.core.spans import Span
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.platforms.bounds import Bounds
+from tflm_lint.report import MemoryKind
+from tflm_lint.targets.profile import Target
+
+_FIRST_PUSH = 4
+
+
+def build_ledger(
+    firmware: Firmware,
+    target: Target | None,
+    deployments: Sequence[Deployment],
+    stacks: Stacks,
+    config: Config,
+    bounds: Bounds,
+) -> Ledger:
+    demands = stack_demands(stacks, bounds)
+    claims = claims_of(firmware, deployments, [demand.reservation for demand in demands], bounds)
+    layout = lay_out(firmware, target, claims, bounds)
+    accounts = [
+        Account(region, contents, _linked(firmware, layout, region))
+        for region, contents in layout.contents.items()
+    ]
+    ledger = MemoryLedger(accounts, layout)
+    charge_stacks(ledger, demands)
+    charge_resized_arenas(ledger, firmware, deployments)
+    heap = charge_heap(ledger, firmware, deployments, bounds, config.heap_reserve)
+    if flash := ledger.fullest("flash"):
+        flash.charge(Use.RESERVE, config.flash_reserve)
+
+    index = SymbolIndex(firmware)
+    summaries = {account: account.summary(index) for account in accounts}
+    addresses = (d.arena.address for d in deployments if d.arena and d.arena.address is not None)
+    return Ledger(
+        regions=tuple(summaries.values()),
+        margins=tuple(ledger.margins(config.margins)),
+        symbols={kind: index.sizes_by_name(_claims_in(layout, kind)) for kind in KINDS},
+        overflows=_overflows(firmware, target, layout, demands),
+        heap=heap,
+        arena_regions={at: summaries[home] for at in addresses if (home := ledger.at(at))},
+    )
+
+
+def _linked(firmware: Firmware, layout: Layout, region: Region) -> int | None:
+    """As `ld --print-memory-usage` counts: from the origin to the end of the last section."""
+    limit = region.link_span
+    if limit is None:
+        return None
+    ends = [
+        span.end
+        for span, section in placements(firmware)
+        if span.start in limit and section.allocated
+    ]
+    ends += [overflow.span.end for overflow in layout.link_overflows if overflow.limit == limit]
+    return max(ends, default=limit.start) - limit.start
+
+
+def _claims_in(layout: Layout, kind: MemoryKind) -> Iterator[Claim]:
+    for region, claims in layout.contents.items():
+        if region.kind == kind:
+            yield from claims
+
+
+def _overflows(
+    firmware: Firmware, target: Target | None, layout: Layout, demands: Sequence[StackDemand]
+) -> tuple[Overflow, ...]:
+    if target is None:
+        return layout.link_overflows
+    claims = [claim for kind in KINDS for claim in _claims_in(layout, kind)]
+    for top in (demand.reservation.end for demand in demands):
+        first_push = Span.sized(layout.home_of(top - _FIRST_PUSH), _FIRST_PUSH)
+        if not firmware.section_at(top - 1):
+            claims.append(Claim(first_push, Use.STACK, "the stack", top, needs_ram=True))
+    failed = {overflow.kind for overflow in layout.link_overflows}
+    beyond_target = target_overflows(firmware, target, layout.memories, claims)
+    return (*layout.link_overflows, *(o for o in beyond_target if o.kind not in failed))

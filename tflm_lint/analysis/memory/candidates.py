@@ -1,0 +1,43 @@
+"""The ledger of models that have no firmware yet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.memory.account import Account
+from tflm_lint.analysis.memory.heap import charge_arena
+from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.regions import memory_regions
+from tflm_lint.analysis.memory.results import Ledger, Use
+from tflm_lint.config import Config
+from tflm_lint.report import MemoryKind
+from tflm_lint.targets.profile import Target
+
+
+def ledger_of_models(target: Target, deployments: Sequence[Deployment], config: Config) -> Ledger:
+    """Each model is a candidate for the same firmware, so the largest stands for them all."""
+    memories = memory_regions(memory for memory in target.memories if not memory.alias_of)
+    ledger = MemoryLedger(
+        [Account(region) for region in sorted(memories, key=lambda r: r.kind != "ram")]
+    )
+
+    def arena_size(deployment: Deployment) -> int:
+        return deployment.arena.size if deployment.arena else deployment.required or 0
+
+    def home_for(kind: MemoryKind, size: int) -> Account | None:
+        internal = ledger.most_free(kind, external=False)
+        has_room = internal is not None and size <= (internal.free or 0)
+        return internal if has_room else ledger.most_free(kind, external=True) or internal
+
+    largest = max(deployments, key=arena_size, default=None)
+    if largest and (ram := home_for("ram", arena_size(largest))):
+        charge_arena(ram, largest, arena_size(largest))
+    if ram := home_for("ram", config.heap_reserve):
+        ram.charge(Use.RESERVE, config.heap_reserve)
+    model_size = max((deployment.source.size for deployment in deployments), default=0)
+    if flash := home_for("flash", model_size):
+        flash.charge(Use.MODELS, model_size)
+        flash.charge(Use.RESERVE, config.flash_reserve)
+    regions = tuple(account.summary(None) for account in ledger.accounts)
+    margins = (replace(row, basis="the model alone") for row in ledger.margins(config.margins))
+    return Ledger(regions, tuple(margins))

@@ -1,0 +1,149 @@
+"""Lays an image's claims over the memory that there is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tflm_lint.analysis.memory import espressif
+from tflm_lint.analysis.memory.claims import Claim, clusters
+from tflm_lint.analysis.memory.overflows import LARGEST_ALIGNMENT, link_overflows
+from tflm_lint.analysis.memory.regions import (
+    Alias,
+    Region,
+    as_far_as_linked,
+    fold_aliases,
+    in_common,
+    is_memory,
+    link_regions,
+    memory_regions,
+    regions_around,
+    resolved,
+)
+from tflm_lint.analysis.memory.results import Overflow
+from tflm_lint.core.sizes import KIB
+from tflm_lint.core.spans import Span
+from tflm_lint.image.firmware import Firmware, LinkRegion
+from tflm_lint.platforms.bounds import Bounds, is_esp_idf
+from tflm_lint.targets.profile import Memory, Target
+
+_TEENSY_BANK, _TEENSY_RAM, _TEENSY_DTCM = 32 * KIB, 512 * KIB, 0x2000_0000
+
+
+class Layout(NamedTuple):
+    """Every byte has one address here, whatever aliases the image uses."""
+
+    contents: dict[Region, list[Claim]]  # with what runs past a region's end
+    memories: tuple[Region, ...]  # all that the target has, whether or not the link does
+    aliases: tuple[Alias, ...]
+    link_overflows: tuple[Overflow, ...]
+
+    def home_of(self, address: int) -> int:
+        return address + resolved(Span.sized(address, 1), self.aliases)[0][1]
+
+    def region_at(self, address: int) -> Region | None:
+        """The region in which the program finds this address."""
+        holding = (
+            region
+            for region, claims in self.contents.items()
+            if any(not c.is_copy and 0 <= address - c.runs_at < c.span.size for c in claims)
+        )
+        around = (region for region in self.contents if self.home_of(address) in region.span)
+        return next(holding, None) or next(around, None)
+
+
+def lay_out(
+    firmware: Firmware, target: Target | None, claims: list[Claim], bounds: Bounds
+) -> Layout:
+    links = _links(firmware)
+    is_arm = firmware.architecture.machine == "arm"
+    memories = target.memories if target else ()
+    aliases: list[Alias] = []
+    packed: list[Region] = []
+    if is_esp_idf(firmware):
+        claims, packed = espressif.without_windows(firmware, claims, target)
+        links = [link for link in links if not espressif.CACHE_WINDOW.fullmatch(link.name)]
+        memories = tuple(m for m in memories if m.kind == "ram" and not m.external)
+        aliases = espressif.code_alias(firmware)
+    homes, target_aliases = fold_aliases(memories, links, claims)
+    aliases = target_aliases + aliases
+    claims = [c.part(piece, offset) for c in claims for piece, offset in resolved(c.span, aliases)]
+
+    regions = link_regions(links, aliases, claims, is_arm)
+    overflows = link_overflows(firmware, links, regions)
+    if target:
+        regions = _on_target(in_common(regions, homes, target), homes, claims, bounds)
+    if packed and bounds.heap:
+        regions = espressif.with_whole_heap(regions, memory_regions(homes), bounds.heap.start)
+    regions = [*filter(None, (_if_declared(region, claims) for region in regions)), *packed]
+
+    contents, outside = _deal(claims, regions, overflows)
+    contents |= regions_around(outside, target, is_arm)
+    order = sorted(contents, key=lambda r: (r.kind == "flash", r.external, r.span))
+    return Layout(
+        {region: contents[region] for region in order if region.span},
+        (*memory_regions(homes), *packed),
+        tuple(aliases),
+        overflows,
+    )
+
+
+def _links(firmware: Firmware) -> list[LinkRegion]:
+    links = list(filter(is_memory, firmware.link_map.regions if firmware.link_map else ()))
+    # A Teensy 4 deals one RAM out to two regions that each claim all of it. This symbol says how,
+    # also where there is no map, as after a build in the Arduino IDE.
+    if code_banks := firmware.symbol("_itcm_block_count"):
+        code = code_banks.address * _TEENSY_BANK
+        return [
+            LinkRegion("ITCM", 0, code, "rwx"),
+            LinkRegion("DTCM", _TEENSY_DTCM, _TEENSY_RAM - code, "rwx"),
+            *(link for link in links if link.name not in ("ITCM", "DTCM")),
+        ]
+    return links
+
+
+def _on_target(
+    linked: list[Region], memories: Sequence[Memory], claims: Sequence[Claim], bounds: Bounds
+) -> list[Region]:
+    """Adds the target's own memories where the link uses them without a region."""
+    stack = bounds.interrupt_stack or bounds.stack
+    pinned_top = stack.top if stack and stack.floor < stack.bottom else None
+    return linked + [
+        region
+        for region in as_far_as_linked(memories, claims, pinned_top)
+        if not any(region.span & known.span for known in linked)
+        and (not linked or any(region.span & claim.span for claim in claims))
+    ]
+
+
+def _if_declared(region: Region, claims: Sequence[Claim]) -> Region | None:
+    """A linker script proves no external RAM: only the target does."""
+    if not region.external or region.kind == "flash" or region.basis == "target":
+        return region
+    ends = [inside.end for claim in claims if (inside := claim.span & region.span)]
+    return replace(region, span=Span(region.span.start, max(ends)), basis=None) if ends else None
+
+
+def _deal(
+    claims: Sequence[Claim], regions: Sequence[Region], overflows: Sequence[Overflow]
+) -> tuple[dict[Region, list[Claim]], list[Claim]]:
+    """The claims of each region, and those that belong to none."""
+    contents: dict[Region, list[Claim]] = {region: [] for region in regions}
+    outside: list[Claim] = []
+    by_limit = {region.link_span: region for region in regions}
+    overflowed = {name: overflow for overflow in overflows for name in overflow.contents}
+    for claim in claims:
+        overflow = overflowed.get(claim.section)
+        if overflow and claim.span & overflow.span and overflow.limit in by_limit:
+            contents[by_limit[overflow.limit]].append(claim)
+            continue
+        for region in regions:
+            if inside := claim.span & region.span:
+                contents[region].append(claim.part(inside))
+        outside += map(claim.part, claim.span.without(region.span for region in regions))
+    ends = {region: max(c.span.end for c in held) for region, held in contents.items() if held}
+    homeless: list[Claim] = []
+    for run, spilled in clusters(outside, across=LARGEST_ALIGNMENT).items():
+        full = (r for r, end in ends.items() if 0 <= run.start - end <= LARGEST_ALIGNMENT)
+        owner = next(full, None)
+        (contents[owner] if owner else homeless).extend(spilled)
+    return contents, homeless

@@ -1,0 +1,117 @@
+"""The instructions that can be reached from a function's entry, as a graph of basic blocks."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from tflm_lint.arch.instructions import Decoder, Instruction, Step
+from tflm_lint.code.layout import Layout
+
+
+class Block(NamedTuple):
+    instructions: list[Instruction]
+    successors: tuple[int, ...]  # where these are no block, they are other functions
+
+
+class Body:
+    """A jump into the middle of another function, as libgcc makes, takes that code in too."""
+
+    def __init__(self, layout: Layout, decoder: Decoder, entry: int) -> None:
+        self.entry = entry
+        self.extent = layout.extent(entry)
+        self.instructions: dict[int, Instruction] = {}
+        self.controls: set[str] = set()  # the kinds of control transfer in it, and "tail-call"
+        self._layout = layout
+        self._decoder = decoder
+        self._after_call: set[int] = set()
+        self._explore([entry])
+
+    def add_cases(self, jump: int, cases: Iterable[int]) -> None:
+        """Make a jump through a pointer a switch."""
+        switch = Instruction(jump, (), tuple(sorted(cases)))
+        self.instructions[jump] = switch
+        self._explore(switch.successors)
+
+    def is_tail_call(self, address: int) -> bool:
+        return address not in self.extent and address in self._layout.functions
+
+    def steps(self) -> set[Step]:
+        return {step for instruction in self.instructions.values() for step in instruction.steps}
+
+    def blocks(self, returns: Callable[[int], bool]) -> dict[int, Block]:
+        instructions = self.instructions
+        arrivals = Counter([s for each in instructions.values() for s in each.successors])
+        arrivals[self.entry] += 2
+        blocks: dict[int, Block] = {}
+        waiting = [self.entry]
+        while waiting:
+            start = waiting.pop()
+            if start in blocks or start not in instructions:
+                continue
+            run = [instructions[start]]
+            following = run[0].successors
+            while len(following) == 1 == arrivals[following[0]] and following[0] in instructions:
+                run.append(instructions[following[0]])
+                following = run[-1].successors
+            # What follows a call that never returns is other code, perhaps with another frame.
+            if run[-1].target is not None and not returns(run[-1].target):
+                following = ()
+            blocks[start] = Block(run, following)
+            waiting += following
+        return blocks
+
+    def _explore(self, starts: Iterable[int]) -> None:
+        # Low addresses go first, so that a literal pool is known before a call runs into it.
+        waiting = sorted(starts)
+        while waiting:
+            address = heapq.heappop(waiting)
+            if address in self.instructions or address in self._layout.data:
+                continue
+            if self.is_tail_call(address):
+                self.controls.add("tail-call")
+                continue
+            self._run(address, waiting)
+            if address not in self.instructions and address not in self._after_call:
+                self.controls.add("invalid")
+                self.instructions[address] = Instruction(address, (), (), "invalid")
+
+    def _run(self, address: int, waiting: list[int]) -> None:
+        """Decode in a straight line, for as long as the next instruction is wanted."""
+        extent = self.extent if address in self.extent else self._layout.extent(address)
+        instructions, data = self.instructions, self._layout.data
+        wanted: int | None = address
+        for instruction in self._decoder.decode(address, extent):
+            here = instruction.address
+            if here != wanted or here in instructions or here in data:
+                break
+            if instruction.literal:
+                data.add(instruction.literal)
+            if instruction.control != "next":
+                instruction = self._note(instruction, extent)
+            instructions[here] = instruction
+            successors = instruction.successors
+            if (
+                len(successors) == 1
+                and here < successors[0]
+                and not (waiting and waiting[0] <= successors[0])
+            ):
+                wanted = successors[0]
+                continue
+            for successor in successors:
+                heapq.heappush(waiting, successor)
+            while waiting and waiting[0] in instructions:
+                heapq.heappop(waiting)
+            wanted = waiting[0] if waiting else None
+            if wanted is None:
+                break
+        if wanted is not None and wanted != address:
+            heapq.heappush(waiting, wanted)
+
+    def _note(self, instruction: Instruction, extent: range) -> Instruction:
+        self.controls.add(instruction.control)
+        # A call that ends a function does not return.
+        inside = tuple(successor for successor in instruction.successors if successor in extent)
+        self._after_call.update(inside)
+        is_whole = inside == instruction.successors
+        return instruction if is_whole else instruction._replace(successors=inside)

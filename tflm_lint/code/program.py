@@ -1,0 +1,316 @@
+"""The call graph that discovery, replay and stack analysis share. Code is decoded on demand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK, Decoder
+from tflm_lint.code.body import Body
+from tflm_lint.code.call_frames import CallFrames
+from tflm_lint.code.flow import Callees, Flow, Follower, Site
+from tflm_lint.code.layout import Layout
+from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, stack_offset
+from tflm_lint.core.graphs import postorder, reachable
+from tflm_lint.image.firmware import Firmware
+
+_WAYS_BACK = ("return", "jump-pointer", "invalid")
+_LONGEST_VENEER = 20
+_VENEER = re.compile(r"_veneer$|Thunk_|\$Ven\$")
+
+
+class Call(NamedTuple):
+    caller: int  # the address of the function that makes it
+    address: int  # of the instruction
+    target: int | None  # None when it goes through a pointer that this function does not fix
+    depth: int  # the bytes of stack that the caller holds meanwhile
+    is_tail: bool = False
+
+
+class Function(NamedTuple):
+    address: int
+    frame: int
+    calls: tuple[Call, ...]
+    is_dynamic: bool  # it has `alloca` or an array of variable length
+    is_decoded: bool  # False when some of its code could not be read
+    moves_stack: bool  # it goes over to another stack, as a trap handler may
+
+
+class Program:
+    def __init__(self, firmware: Firmware, decoder: Decoder) -> None:
+        self.firmware = firmware
+        self.decoder = decoder
+        self.layout = Layout(firmware, decoder.code_bit)
+        self._bodies: dict[int, Body] = {}
+        self._functions: dict[int, Function] = {}
+        self._flows: dict[int, Flow] = {}
+        self._prologues: dict[int, int] = {}
+        self._call_frames = CallFrames(firmware)
+        self._callees = Callees(self.returns, self._prologue_size)
+
+    def function(self, address: int) -> Function:
+        if address not in self._functions:
+            self._functions[address] = self._summarise(address)
+        return self._functions[address]
+
+    def callees(self, address: int) -> set[int]:
+        """The functions that the one at `address` calls or jumps to directly."""
+        return {call.target for call in self.function(address).calls if call.target is not None}
+
+    def calls_to(self, address: int) -> list[Call]:
+        """Every direct call of a function, also by way of a linker's veneer."""
+        found: list[Call] = []
+        for call in self._direct_calls_to(address):
+            found += self._direct_calls_to(call.caller) if call.caller in self._veneers else [call]
+        return found
+
+    def likely_users(self, address: int) -> set[int]:
+        """The functions whose bytes seem to branch to one, or hold its address. None is decoded."""
+        pointers = self.layout.pointers_to(address | self.decoder.code_bit)
+        places = (*self._branches.get(address, ()), *pointers)
+        return {self.layout.extent(place).start for place in places} & self.layout.functions.keys()
+
+    def likely_callees(self, address: int) -> set[int]:
+        """The functions that the bytes of one seem to branch to. It is not decoded."""
+        code = self.firmware.read(address, len(self.layout.extent(address))) or b""
+        targets = {address + offset + reach for offset, reach in self.decoder.scan_branches(code)}
+        return targets & self.layout.functions.keys()
+
+    def is_pointed_at(self, address: int) -> bool:
+        """Whether the image holds a function's address, other than to call it from afar."""
+        places = self.layout.pointers_to(address | self.decoder.code_bit)
+        return any(
+            holder not in self.layout.functions
+            or not any(
+                call.target == address and self.body(holder).instructions[call.address].steps
+                for call in self.function(holder).calls
+            )
+            for holder in {self.layout.extent(place).start for place in places} - self._veneers
+        )
+
+    def calls_to_names(self, *names: str) -> list[Call]:
+        """The calls of the functions that a user may mean by these names."""
+        return [call for name in names for a in self.named(name) for call in self.calls_to(a)]
+
+    def named(self, name: str) -> list[int]:
+        """The functions that a user may mean by a name: its overloads, and a compiler's copies."""
+        symbols = self.firmware.symbols_called(name)
+        return sorted({s.address for s in symbols if s.kind == "function"})
+
+    def reachable_from(self, addresses: Iterable[int]) -> set[int]:
+        """These functions, and all that they lead to by direct calls."""
+        return reachable(addresses, self.callees)
+
+    def flow(self, address: int) -> Flow:
+        """The values in a function: what it passes, stores and returns."""
+        if address not in self._flows:
+            body = self.body(address)
+            flow = self._follow(body, values=True)
+            while switches := dict(self._switches(body, flow)):
+                for jump, cases in switches.items():
+                    body.add_cases(jump, cases)
+                flow = self._follow(body, values=True)
+            self._flows[address] = flow
+        return self._flows[address]
+
+    def site(self, call: Call) -> Site:
+        sites = self.flow(call.caller).sites
+        return sites.get((call.address, call.target)) or sites[call.address, None]
+
+    def argument(self, call: Call, position: int) -> Value:
+        """The word-sized argument at `position`, from 0, whether in a register or on the stack."""
+        site, registers = self.site(call), self.decoder.argument_registers
+        if position >= len(registers):
+            return site.stack_word((position - len(registers)) * WORD)
+        register = registers[position]
+        return site.state.get(register, Symbolic("unknown", (call.address, register)))
+
+    def parameter_position(self, value: Value) -> int | None:
+        """Which of its function's own arguments a value is, if it is one."""
+        registers = self.decoder.argument_registers
+        offset = stack_offset(loaded_from(value))
+        if offset is not None and offset >= 0:
+            return len(registers) + offset // WORD
+        return next((n for n, r in enumerate(registers) if value == Symbolic("entry", r)), None)
+
+    def results(self, address: int) -> list[Value]:
+        """What the function leaves in its result register, at each return."""
+        register = self.decoder.argument_registers[0]
+        calls = {call.address for call in self.function(address).calls}
+        return [
+            site.state.get(register, Symbolic("unknown", (place, register)))
+            for (place, _), site in self.flow(address).sites.items()
+            if place not in calls
+        ]
+
+    def pointer(self, call: Call) -> Value:
+        """The pointer that an indirect call goes through."""
+        return self.site(call).state[DESTINATION]
+
+    def body(self, address: int) -> Body:
+        if address not in self._bodies:
+            self._bodies[address] = Body(self.layout, self.decoder, address)
+        return self._bodies[address]
+
+    def returns(self, address: int) -> bool:
+        """False for `abort` and its like. A tail call is taken to return."""
+        body = self.body(address)
+        return not body.controls.isdisjoint((*_WAYS_BACK, "tail-call"))
+
+    def may_return(self, address: int) -> bool:
+        """As `returns`, but following tail calls."""
+
+        def tail_calls(function: int) -> list[int]:
+            return [c.target for c in self.function(function).calls if c.is_tail and c.target]
+
+        bodies = map(self.body, postorder(address, tail_calls))
+        return any(not body.controls.isdisjoint(_WAYS_BACK) for body in bodies)
+
+    def _follow(self, body: Body, values: bool) -> Flow:
+        return Follower(body, self.layout, self.decoder, self._callees, values).follow()
+
+    def _prologue_size(self, address: int) -> int:
+        """What `__riscv_save_N` leaves on the stack."""
+        if address not in self._prologues:
+            self._prologues[address] = 0  # in case it calls itself
+            exits = self.flow(address).sites.items()
+            self._prologues[address] = max(
+                (
+                    site.depth + (0 if target is None else self._prologue_size(target))
+                    for (_, target), site in exits
+                ),
+                default=0,
+            )
+        return self._prologues[address]
+
+    def _summarise(self, address: int) -> Function:
+        body = self.body(address)
+        # Some veneers pop their destination, which looks like a return.
+        is_plain = len(body.extent) > _LONGEST_VENEER and body.controls.isdisjoint(
+            ("call-pointer", "jump-pointer")
+        )
+        flow = self._follow(body, values=False) if is_plain else None
+        if flow is None or flow.needs_values:
+            flow = self.flow(address)
+        calls = (self._call(address, target, site) for (_, target), site in flow.sites.items())
+        function = Function(
+            address=address,
+            frame=flow.frame,
+            calls=tuple(call for call in calls if call),
+            is_dynamic=flow.is_dynamic,
+            is_decoded=all(site.instruction.control != "invalid" for site in flow.sites.values()),
+            moves_stack=flow.moves_stack,
+        )
+        return function if function.is_decoded and not flow.is_dynamic else self._unwound(function)
+
+    def _unwound(self, function: Function) -> Function:
+        """Where the code leaves a doubt, call-frame information has the last word on the frame."""
+        frame = self._call_frames.frame(function.address)
+        if frame is None or frame < function.frame:
+            return function
+        calls = tuple(
+            call if call.is_tail else call._replace(depth=frame) for call in function.calls
+        )
+        return function._replace(frame=frame, calls=calls, is_dynamic=False)
+
+    def _call(self, caller: int, target: int | None, site: Site) -> Call | None:
+        control = site.instruction.control
+        if target is None:
+            pointer = site.state.get(DESTINATION)
+            if isinstance(pointer, int):
+                target = self.layout.code_at(pointer)
+            elif control == "call-pointer" and self._is_unrolled_loop(pointer, caller):
+                return None
+            is_return = control in ("return", "trap-return") or (
+                control == "jump-pointer" and self._is_return_address(pointer)
+            )
+            if target is None and (is_return or control == "invalid"):
+                return None
+        is_tail = control not in ("call", "call-pointer")
+        return Call(caller, site.instruction.address, target, site.depth, is_tail)
+
+    def _is_unrolled_loop(self, pointer: Value | None, caller: int) -> bool:
+        """Newlib's `memset` for RISC-V calls into its own list of stores."""
+        if not isinstance(pointer, Symbolic) or pointer.kind != "index":
+            return False
+        return pointer.offset & WORD_MASK in self.body(caller).extent
+
+    def _is_return_address(self, value: Value | None) -> bool:
+        return any(value == Symbolic("entry", link) for link in self.decoder.link_registers)
+
+    def _switches(self, body: Body, flow: Flow) -> Iterator[tuple[int, set[int]]]:
+        """The jumps that go through a table of addresses within the function."""
+        for site in flow.sites.values():
+            if site.instruction.control == "jump-pointer":
+                pointers = alternatives(site.state[DESTINATION])
+                tables = [set(self._cases(pointer, body)) for pointer in pointers]
+                if all(tables):
+                    yield site.instruction.address, set().union(*tables)
+
+    def _cases(self, pointer: Value, body: Body) -> Iterator[int]:
+        if isinstance(pointer, int) or pointer.kind == "index":
+            # An indexed jump skips part of an unrolled loop, which its first case runs through.
+            case = (pointer if isinstance(pointer, int) else pointer.offset) & WORD_MASK & ~1
+            if case in body.extent:
+                yield case
+            return
+        entry = loaded_from(pointer.base)
+        if not isinstance(entry, Symbolic):
+            return
+        # Entries are addresses, or distances from the table in position-independent code.
+        place = entry.offset & WORD_MASK
+        while (word := self.layout.word(place)) is not None:
+            case = (word + pointer.offset) & WORD_MASK & ~1
+            if case not in body.extent or case == body.entry:
+                return
+            yield case
+            place += WORD
+
+    def _direct_calls_to(self, address: int) -> list[Call]:
+        callers = sorted(self.likely_users(address) | self._veneers)
+        return [call for a in callers for call in self.function(a).calls if call.target == address]
+
+    @cached_property
+    def _veneers(self) -> set[int]:
+        return {a for a, symbol in self.layout.functions.items() if _VENEER.search(symbol.name)}
+
+    @cached_property
+    def _branches(self) -> dict[int, list[int]]:
+        """For each function, the places that look like a branch to it."""
+        places = defaultdict(list)
+        for section in self.firmware.sections:
+            code = self.firmware.read(section.address, section.size) if section.executable else None
+            for offset, reach in self.decoder.scan_branches(code or b""):
+                places[(section.address + offset + reach) & WORD_MASK].append(
+                    section.address + offset
+                )
+        return places
+
+
+def why_undecodable(firmware: Firmware) -> str | None:
+    """Why the code of this firmware cannot be followed, with what to supply where that helps."""
+    architecture = firmware.architecture
+    if firmware.data is None:
+        return "a linker map holds no code: pass the ELF image"
+    is_thumb = architecture.machine == "arm" and "-m" in (architecture.variant or "-m")
+    is_supported = is_thumb or architecture.machine == "riscv"
+    if not (is_supported and architecture.bits == 32 and architecture.little_endian):
+        name = " ".join(filter(None, (architecture.machine, architecture.variant)))
+        return f"only code for Cortex-M and 32-bit RISC-V is analysed, and this is {name}"
+    if not any(symbol.kind == "function" for symbol in firmware.symbols):
+        return "the image is stripped: pass the ELF image with its symbols"
+    return None
+
+
+def load_program(firmware: Firmware) -> Program | None:
+    if why_undecodable(firmware):
+        return None
+    # Importing Capstone takes longer than checking a model does.
+    if firmware.architecture.machine == "arm":
+        from tflm_lint.arch.thumb.decoder import Thumb
+
+        return Program(firmware, Thumb(firmware))
+    from tflm_lint.arch.riscv.decoder import RiscV
+
+    return Program(firmware, RiscV(firmware))

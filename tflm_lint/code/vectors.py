@@ -1,0 +1,125 @@
+"""Where the processor starts, and the handlers that interrupts lead to."""
+
+from collections.abc import Iterator
+from itertools import count, takewhile
+from typing import NamedTuple
+
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.installed_handlers import InstalledHandlers
+from tflm_lint.code.origins import Origins
+from tflm_lint.code.program import Program
+
+_TABLE_NAMES = ("g_pfnVectors", "__Vectors", "__vectors", "_vector_table", "__vector_table")
+_RESET = 1
+_FAULTS = range(3, 8)
+_SYSTEM_EXCEPTIONS = 16
+_MOST_VECTORS = 496
+_RESERVED_VECTORS = range(7, 11)  # where vendors keep checksums; 7 is a fault on Armv8-M only
+_VECTORED = 1
+_CRASH_REPORTER = "_panic_handler"  # ESP-IDF's handler of faults
+
+
+class Vectors(NamedTuple):
+    reset: int | None
+    handlers: tuple[int, ...] = ()  # one for each interrupt, so a handler may occur often
+    faults: tuple[int, ...] = ()  # those for faults, unless they only report a crash and stop
+    hidden_by: tuple[int, ...] = ()  # the functions that install handlers which are not known
+
+
+def find_vectors(program: Program, origins: Origins) -> Vectors:
+    entry = program.firmware.entry
+    reset = None if entry is None else program.layout.code_at(entry | program.decoder.code_bit)
+    if program.firmware.architecture.machine == "riscv":
+        return _trap_vectors(program, origins, reset)
+    start = _vector_table(program)
+    installed = InstalledHandlers(program, origins, start)
+    later = installed.handlers + [
+        handler
+        for other in sorted(installed.tables)
+        for number, handler in _handlers(program, other)
+        if number != _RESET and number not in _FAULTS
+    ]
+    hidden_by = tuple(sorted(installed.hidden_by))
+    if start is None:
+        return Vectors(reset, tuple(later), (), hidden_by if reset is None else (*hidden_by, reset))
+    table = dict(_handlers(program, start))
+    reset = table.pop(_RESET, reset)
+    faults = [table.pop(number) for number in _FAULTS if number in table]
+    recovering = tuple(handler for handler in faults if program.may_return(handler))
+    return Vectors(
+        reset, (*table.values(), *(h for h in later if h != reset)), recovering, hidden_by
+    )
+
+
+def _vector_table(program: Program) -> int | None:
+    """The first place that looks like the table."""
+    firmware, layout = program.firmware, program.layout
+    named = [symbol.address for symbol in map(firmware.symbol, _TABLE_NAMES) if symbol]
+    starts = sorted(section.address for section in firmware.sections if section.initialised)
+    pointing = layout.pointers_to((firmware.entry or 0) | 1)
+    for start in (*named, *starts, *(place - WORD for place in pointing)):
+        stack, reset = layout.word(start) or 0, layout.word(start + WORD) or 0
+        is_code = layout.function_at(reset) is not None or reset == firmware.entry
+        if (
+            is_code
+            and reset & 1
+            and stack
+            and not stack % WORD
+            and not layout.is_constant(stack - 1)
+        ):
+            return start
+    return None
+
+
+def _handlers(program: Program, start: int) -> Iterator[tuple[int, int]]:
+    symbol = program.firmware.symbol_at(start)
+    is_sized = symbol is not None and symbol.size >= _SYSTEM_EXCEPTIONS * WORD
+    section = program.firmware.section_at(start)
+    end = symbol.end if symbol and is_sized else section.end if section else start
+    for number in range(1, min((end - start) // WORD, _MOST_VECTORS)):
+        place = start + number * WORD
+        word = program.layout.word(place) or 0
+        find = program.layout.function_at if number in _RESERVED_VECTORS else program.layout.code_at
+        if place in program.layout.functions:
+            return
+        if (handler := find(word)) is not None:
+            yield number, handler
+        elif word and not is_sized and number >= _SYSTEM_EXCEPTIONS:
+            return
+
+
+def _trap_vectors(program: Program, origins: Origins, reset: int | None) -> Vectors:
+    """What is written to `mtvec`, and any function that returns from a trap."""
+    handlers: set[int] = set()
+    hidden_by = []
+    for function in sorted({*program.layout.functions, *filter(None, [reset])}):
+        body = program.body(function)
+        if "trap-return" in body.controls:
+            handlers.add(function)
+        if not any(step.operation == "set-vector" for step in body.steps()):
+            continue
+        for value in program.flow(function).trap_vectors.values():
+            found = origins.trace(value, origins.any_caller(function))
+            if found is None:
+                hidden_by.append(function)
+            for vector in found.values if found else ():
+                handlers.update(_trap_entries(program, vector))
+    working = (h for h in sorted(handlers) if program.layout.name(h) != _CRASH_REPORTER)
+    return Vectors(reset, tuple(working), (), tuple(hidden_by))
+
+
+def _trap_entries(program: Program, vector: int) -> Iterator[int]:
+    """In vectored mode there is a jump for each interrupt."""
+    base = vector & ~3
+    if program.layout.code_at(base) is None:
+        return
+    if vector & 3 != _VECTORED:
+        yield base
+        return
+
+    def jump_target(address: int) -> int | None:
+        first = next(program.decoder.decode(address, range(address, address + WORD)), None)
+        is_jump = first and not first.steps and len(first.successors) == 1
+        return first.successors[0] if first and is_jump else None
+
+    yield from filter(None, takewhile(bool, map(jump_target, count(base, WORD))))

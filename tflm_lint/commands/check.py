@@ -1,0 +1,136 @@
+"""One check from end to end: read, analyse, judge."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from os import fspath
+from pathlib import Path
+
+from tflm_lint.analysis.baseline import compare, figures_of, read_baseline
+from tflm_lint.analysis.deployments import Flags
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.gather import gather_facts
+from tflm_lint.analysis.locations import SourceLocator, default_source_root
+from tflm_lint.analysis.model_set import declared_model_files
+from tflm_lint.analysis.summaries import margin_rows, policy_of, summarise
+from tflm_lint.commands.options import StrPath, choose_target, find_config, kernels_option
+from tflm_lint.config import FILE_NAME, Config
+from tflm_lint.core.errors import InputError, parse_option
+from tflm_lint.core.files import read_bytes
+from tflm_lint.core.sizes import MIB, parse_size
+from tflm_lint.core.version import __version__
+from tflm_lint.loading.inputs import Inputs, read_inputs
+from tflm_lint.report import SCHEMA_VERSION, Input, Location, Report, TargetSummary, Tool, plain
+from tflm_lint.rules.engine import judge
+
+_BASELINE_LIMIT = 64 * MIB
+
+
+def check(
+    *files: StrPath,
+    target: StrPath | None = None,
+    kernels: str | None = None,
+    arena: str | None = None,
+    arena_size: int | str | None = None,
+    config: StrPath | None = None,
+    baseline: StrPath | None = None,
+    strict: bool = False,
+    no_replay: bool = False,
+    source_root: StrPath | None = None,
+    category: str | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Report:
+    """Check firmware and models. The options are those of `tflm-lint check`.
+
+    Raises `InputError` where the command would exit with 2.
+    """
+    flags = Flags(
+        kernels=kernels_option(kernels),
+        arena=arena,
+        arena_size=parse_option("--arena-size", arena_size, parse_size),
+        replay=not no_replay,
+    )
+    root = Path(source_root) if source_root else default_source_root()
+    if not root.is_dir():
+        raise InputError(f"--source-root: {root} is not a folder")
+    settings = find_config(config)
+    profile = choose_target(target, settings)
+    earlier = read_baseline(Path(baseline), _read(Path(baseline))) if baseline else None
+
+    progress("Reading the files")
+    inputs = _read_inputs([fspath(file) for file in files], settings)
+    if arena and not inputs.firmware and arena_size is None:
+        raise InputError("--arena names a symbol, and no firmware was given; use --arena-size")
+    facts = gather_facts(inputs, settings, profile, flags, progress)
+    report = _unjudged(facts, inputs, strict, baseline)
+    if earlier is not None:
+        facts = replace(facts, changes=compare(earlier, figures_of(plain(report))))
+
+    progress("Applying the rules")
+    main_input = Location(inputs.firmware.path if inputs.firmware else inputs.files[0].path)
+    locator = SourceLocator(inputs.firmware, root)
+    judgement = judge(facts, locator, main_input)
+    report = replace(
+        report,
+        findings=tuple(judgement.findings),
+        waived=tuple(judgement.waived),
+        rules=tuple(judgement.results),
+        changes=facts.changes,
+        category=category,
+        policy_location=locator.enrich(settings.locations.get("require", main_input)),
+    )
+    failing = ("error", "warning") if strict else ("error",)
+    failed = report.blocking_unchecked or any(f.level in failing for f in report.findings)
+    return replace(report, passed=not failed)
+
+
+def _read_inputs(files: Sequence[str], config: Config) -> Inputs:
+    paths = list(files) or ([config.firmware.as_posix()] if config.firmware else [])
+    declared = [path.as_posix() for path in declared_model_files(config)]
+    if not paths and not declared:
+        raise InputError(
+            f"nothing to check: pass an ELF image or a model, or name one in {FILE_NAME}"
+        )
+    return read_inputs(paths, declared) if files else read_inputs(paths + declared)
+
+
+def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | None) -> Report:
+    target = facts.target
+    return Report(
+        schema=SCHEMA_VERSION,
+        tool=Tool("tflm-lint", __version__),
+        passed=False,
+        inputs=(*inputs.files, *_policy_inputs(facts, baseline)),
+        deployments=tuple(map(summarise, facts.deployments)),
+        regions=facts.ledger.regions,
+        stacks=facts.stacks.summaries,
+        findings=(),
+        rules=(),
+        margins=margin_rows(facts),
+        target=TargetSummary(target.name, target.core, target.source) if target else None,
+        policy=policy_of(facts.config, strict),
+        symbols=facts.ledger.symbols,
+        notes=(*inputs.notes, *_replay_notes(facts)),
+    )
+
+
+def _replay_notes(facts: Facts) -> list[str]:
+    if facts.replay_skipped:
+        return [f"not replayed: {facts.replay_skipped}"]
+    missed = [
+        d.source.name
+        for d in facts.deployments
+        if d.construction and d.source.model and not d.replayed
+    ]
+    return [f"not replayed: the emulator gave no usable figure for {name}" for name in missed]
+
+
+def _policy_inputs(facts: Facts, baseline: StrPath | None) -> Iterator[Input]:
+    profiles = [("target", file) for file in facts.target.files] if facts.target else []
+    for kind, file in [("config", facts.config.path), *profiles, ("baseline", baseline)]:
+        if file:
+            yield Input(Path(file).as_posix(), kind, hashlib.sha256(_read(Path(file))).hexdigest())
+
+
+def _read(path: Path) -> bytes:
+    return read_bytes(path, _BASELINE_LIMIT, "a baseline")

@@ -1,0 +1,34 @@
+"""The options that `check` and `arena` share."""
+
+import os
+from pathlib import Path
+
+from tflm_lint.analysis.locations import default_source_root
+from tflm_lint.config import FILE_NAME, Config, load_config
+from tflm_lint.core.errors import parse_option
+from tflm_lint.core.toml_table import pick
+from tflm_lint.rules.catalogue import all_rules
+from tflm_lint.targets.profile import Target
+from tflm_lint.vocabulary import KERNEL_LIBRARIES
+
+StrPath = str | os.PathLike[str]
+
+
+def kernels_option(name: str | None) -> str | None:
+    return parse_option("--kernels", name, lambda n: pick(n, KERNEL_LIBRARIES, "kernel library"))
+
+
+def find_config(path: StrPath | None) -> Config:
+    """The file given, or else the nearest one from here up to the top of the git work tree."""
+    depth = len(Path.cwd().relative_to(default_source_root()).parts)
+    nearby = (Path(*[".."] * up, FILE_NAME) for up in range(depth + 1))
+    chosen = path or next(filter(os.path.lexists, nearby), None)
+    return load_config(Path(chosen), all_rules()) if chosen else Config()
+
+
+def choose_target(flag: StrPath | None, config: Config) -> Target | None:
+    if not (name := flag or config.target):
+        return None
+    from tflm_lint.targets.lookup import find_target
+
+    return find_target(str(name), Path() if flag else config.beside(""))

@@ -1,0 +1,1 @@
+"""Sizes, spans, errors and files. Knows nothing of TFLM or firmware."""

@@ -1,0 +1,178 @@
+"""A linked program, as an ELF image or a linker map describes it."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from tflm_lint.image.names import qualified_name, short_name
+
+# How many symbols may start inside another, as the entry points of assembly routines do.
+_NESTED_SYMBOLS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """An output section that takes up memory on the device."""
+
+    name: str
+    address: int
+    load_address: int
+    size: int
+    writable: bool
+    executable: bool
+    initialised: bool  # False for .bss and its like, which take no flash
+    file_offset: int | None = None  # None when only a map describes it
+    allocated: bool = True  # False for a COPY section, which the linker's own totals leave out
+    is_packed: bool = False  # start-up code fills it from a table in flash (armlink, IAR)
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class Symbol(NamedTuple):
+    name: str  # as the linker spells it
+    address: int  # without the Thumb bit
+    size: int
+    kind: Literal["function", "object", "other"]
+    is_local: bool = False
+    origin: str | None = None  # its object or source file, where the input records one
+    size_is_bound: bool = False  # a map shows only the distance to the next symbol
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class LinkRegion(NamedTuple):
+    """A memory region of the linker script. It may be a mere address window."""
+
+    name: str
+    origin: int
+    size: int
+    attributes: str = ""
+
+
+class Contribution(NamedTuple):
+    """An input section that the linker kept."""
+
+    name: str
+    address: int
+    size: int
+    origin: str  # the object file
+
+
+@dataclass(frozen=True)
+class LinkMap:
+    path: str
+    linker: Literal["gnu", "lld", "armlink", "iar"]
+    regions: tuple[LinkRegion, ...]
+    sections: tuple[Section, ...]
+    symbols: tuple[Symbol, ...]  # with those that only a section's name reveals
+    contributions: tuple[Contribution, ...]
+    machine: str | None = None  # as in `Architecture`, where the map shows it
+
+
+@dataclass(frozen=True)
+class Architecture:
+    machine: str | None = None  # "arm", "riscv", "xtensa", "arc", or the ELF name in lower case
+    bits: int = 32
+    little_endian: bool = True
+    # "v6-m", "v7-m", "v7e-m", "v8-m.base", "v8-m.main", "v8.1-m.main", or a RISC-V ISA string
+    variant: str | None = None
+    fpu: Literal["none", "single", "double"] | None = None
+    dsp: bool | None = None
+    mve: bool | None = None
+    short_enums: bool | None = None
+
+
+@dataclass(frozen=True)
+class Firmware:
+    path: str
+    architecture: Architecture
+    sections: tuple[Section, ...]
+    symbols: tuple[Symbol, ...]
+    entry: int | None = None
+    link_map: LinkMap | None = None
+    data: bytes | None = field(default=None, repr=False)  # the ELF file; None for a map alone
+    # Arm mapping symbols in address order: "t" starts Thumb code, "a" Arm code and "d" data.
+    mapping_symbols: tuple[tuple[int, str], ...] = field(default=(), repr=False)
+    # The content of the ELF's `.debug_*` sections as (offset, size, is compressed), by name.
+    debug_sections: Mapping[str, tuple[int, int, bool]] = field(default_factory=dict, repr=False)
+
+    def read(self, address: int, size: int) -> bytes | None:
+        """The initial content at a run address, or None unless one section holds all of it."""
+        section = self.section_at(address)
+        if self.data is None or section is None or section.file_offset is None:
+            return None
+        if not 0 <= size <= section.end - address:
+            return None
+        start = section.file_offset + address - section.address
+        return self.data[start : start + size]
+
+    def find(self, needle: bytes) -> Iterator[int]:
+        """Each run address at which the device's memory starts out holding `needle`."""
+        for section in self.sections:
+            if self.data is None or section.file_offset is None:
+                continue
+            start = section.file_offset
+            for position in occurrences(self.data, needle, start, start + section.size):
+                yield section.address + position - start
+
+    def section_at(self, address: int) -> Section | None:
+        """Where sections overlap, as ESP-IDF's padding does, one with content is preferred."""
+        for section in self._content_first:
+            if 0 <= address - section.address < section.size:
+                return section
+        return None
+
+    def symbol(self, name: str) -> Symbol | None:
+        """The symbol that the linker spells so; a global one rather than a local one."""
+        return self._by_name.get(name)
+
+    def symbol_at(self, address: int) -> Symbol | None:
+        """The innermost symbol whose bytes include `address`."""
+        after = bisect_right(self._by_address, address, key=lambda symbol: symbol.address)
+        nearby = self._by_address[max(0, after - _NESTED_SYMBOLS) : after]
+        return next((symbol for symbol in reversed(nearby) if address < symbol.end), None)
+
+    def symbols_called(self, spelling: str) -> tuple[Symbol, ...]:
+        """The symbols that a user may mean by `arena`, `app::arena` or the mangled name."""
+        spelling = spelling.strip()
+        wanted = "::" + qualified_name(spelling).removeprefix("::")
+        identifier = short_name(spelling).lstrip("~")
+        if spelling.startswith("_Z") and spelling in self._by_name:
+            return tuple(symbol for symbol in self.symbols if symbol.name == spelling)
+        return tuple(
+            symbol
+            for symbol in self.symbols
+            if identifier in symbol.name and f"::{qualified_name(symbol.name)}".endswith(wanted)
+        )
+
+    @cached_property
+    def _content_first(self) -> list[Section]:
+        return sorted(self.sections, key=lambda section: not section.initialised)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Symbol]:
+        globals_last = sorted(self.symbols, key=lambda symbol: not symbol.is_local)
+        return {symbol.name: symbol for symbol in globals_last}
+
+    @cached_property
+    def _by_address(self) -> list[Symbol]:
+        """Of symbols that start together, the best answer comes last."""
+        return sorted(
+            (symbol for symbol in self.symbols if symbol.size),
+            key=lambda s: (s.address, s.kind != "other", -s.size, not s.is_local),
+        )
+
+
+def occurrences(
+    data: bytes, needle: bytes, start: int = 0, end: int | None = None
+) -> Iterator[int]:
+    """Each offset of `needle` in `data[start:end]`, counted from the start of `data`."""
+    while (start := data.find(needle, start, end)) >= 0:
+        yield start
+        start += 1

@@ -1,0 +1,75 @@
+"""What the name of an input section says about its content.
+
+With `-ffunction-sections -fdata-sections`, it spells the one symbol inside. That is the only trace
+of a static in a GNU map, and the only mangled name in a map that demangles.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+from tflm_lint.image.firmware import Contribution, Symbol
+
+Content = Literal["code", "constant", "data", "zero"]
+
+_CONTENT = re.compile(
+    r"""(?: (?P<zero>     \.[st]?bss | \.?s?COMMON | \.(?:ext_ram|rtc|iram)\.bss | \.dynbss
+                        | \.gnu\.linkonce\.s?b | \.?_*(?:\w{1,20}_)?no_?init(?:_\w+)?
+                        | \.uninitialized_data | \.heap\w* | \.stack\w* )
+          | (?P<constant> \.s?rodata\w* | \.data\.rel\.ro | \.gnu\.linkonce\.r | \.ARM\.ex\w+
+                        | \.(?:pre)?init_array | \.fini_array | \.[cd]tors | \.eh_frame )
+          | (?P<data>     \.[st]?data | \.dram1 | \.gnu\.linkonce\.[ds] )
+          | (?P<code>     \.text | \.literal | \.init | \.fini | \.gnu\.linkonce\.t | \.iram1
+                        | \.time_critical | \.?ram_?func\w* | \.fastrun | \.flashmem | i ) )
+        (?:\.|$)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HOLDS_ONE_SYMBOL = re.compile(
+    r"""(?: \.text (?:\.(?:startup|unlikely|hot|exit)\b)?+ | i | \.time_critical
+          | \.s?data (?:\.(?:rel|ro|local)\b)*+ | \.s?rodata
+          | \.s?bss (?:\.no_?init\b)?+ | \.noinit | \.uninitialized_data )
+        \. (?P<symbol> [a-z_][\w$.]* )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LITERAL_POOL = re.compile(r"(?:^|\.)(?:str\d+\.\d+|cst\d+)$")
+
+
+@lru_cache(maxsize=4096)
+def content_of(section_name: str) -> Content | None:
+    """None for a name that a project made up."""
+    match = _CONTENT.match(section_name)
+    return match.lastgroup if match else None  # type: ignore[return-value]
+
+
+def symbol_kind(section_name: str) -> Literal["function", "object"]:
+    return "function" if content_of(section_name) == "code" else "object"
+
+
+def symbol_in(section_name: str) -> str | None:
+    match = _HOLDS_ONE_SYMBOL.fullmatch(section_name)
+    return match["symbol"] if match and not _LITERAL_POOL.search(match["symbol"]) else None
+
+
+def with_names_from_sections(
+    symbols: Sequence[Symbol], contributions: Sequence[Contribution]
+) -> tuple[Symbol, ...]:
+    """The symbols that a map lists, mangled where possible, and the statics that it leaves out."""
+    sized: defaultdict[int, list[Symbol]] = defaultdict(list)
+    for symbol in symbols:
+        if symbol.size:
+            sized[symbol.address].append(symbol)
+    named = [(name, part) for part in contributions if (name := symbol_in(part.name))]
+    # A function's jump tables and literals go in a data section that bears its name.
+    functions = {name for name, part in named if symbol_kind(part.name) == "function"}
+    for name, part in named:
+        listed, kind = sized[part.address], symbol_kind(part.name)
+        if kind == "object" and name in functions:
+            continue
+        if not listed:
+            listed.append(Symbol(name, part.address, part.size, kind, True, part.origin))
+        elif name.startswith("_Z") and all(symbol.name == listed[0].name for symbol in listed):
+            listed[:] = [listed[0]._replace(name=name)]
+    markers = [symbol for symbol in symbols if not symbol.size]
+    return (*markers, *(symbol for group in sized.values() for symbol in group))

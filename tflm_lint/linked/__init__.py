@@ -1,0 +1,1 @@
+"""What an image shows of the TFLM that is linked into it."""

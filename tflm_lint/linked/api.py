@@ -1,0 +1,148 @@
+"""TFLM's set-up functions in an image, and what each of their parameters is for.
+
+The parameters have changed many times since 2020. Their types tell them apart in every version.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeVar
+
+from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.image.names import demangle, qualified_name
+from tflm_lint.model.source import ModelSource
+from tflm_lint.vocabulary import PLANNERS
+
+Role = Literal[
+    "this",
+    "model",
+    "resolver",
+    "arena",
+    "size",
+    "second-arena",
+    "second-size",
+    "allocator",
+    "memory",
+    "variables",
+    "reporter",
+    "preserve-all",
+    "planner-type",
+    "planner",
+    "other",
+]
+_Value = TypeVar("_Value")
+
+_ROLE_OF_TYPE: dict[str, Role] = {
+    r"\w+::Model const\*": "model",
+    r".*OpResolver const&": "resolver",
+    r"unsigned char\*": "arena",
+    r"unsigned (int|long)": "size",
+    r".*MicroAllocator\*": "allocator",
+    r".*(SimpleMemory|SingleArenaBuffer)Allocator\*": "memory",
+    r".*MicroResourceVariables\*": "variables",
+    r".*ErrorReporter\*": "reporter",
+    r"bool": "preserve-all",
+    r".*MemoryPlannerType": "planner-type",
+    r".*MemoryPlanner\*": "planner",
+}
+_SECOND: dict[Role, Role] = {"arena": "second-arena", "size": "second-size"}
+# The static `Create` functions, by what they return.
+_FACTORIES: dict[str, Role] = {
+    "MicroAllocator": "allocator",
+    "RecordingMicroAllocator": "allocator",
+    "SimpleMemoryAllocator": "memory",
+    "SingleArenaBufferAllocator": "memory",
+    "RecordingSimpleMemoryAllocator": "memory",
+    "RecordingSingleArenaBufferAllocator": "memory",
+    "MicroResourceVariables": "variables",
+}
+# Vendors rename the namespace, to `tflite_micro` for one, so as to link two copies.
+_NAMESPACE = re.compile(r"^tflite\w*::")
+_SET_UP_CODE = re.compile(
+    r"tflite\w*::(?:(?:MicroInterpreter|MicroResourceVariables|\w*Resolver|\w*Allocator)::"
+    r"|(?:\w+::)*Register_)"
+)
+
+
+class ApiFunction(NamedTuple):
+    symbol: Symbol
+    roles: tuple[Role, ...]  # of its arguments, in order
+    makes: Role | None = None  # what a factory returns
+
+    @property
+    def address(self) -> int:
+        return self.symbol.address
+
+    def by_role(self, arguments: Sequence[_Value]) -> dict[Role, _Value]:
+        return dict(zip(self.roles, arguments, strict=False))
+
+
+class TflmApi:
+    def __init__(self, firmware: Firmware) -> None:
+        self._members: dict[str, dict[int, Symbol]] = defaultdict(dict)
+        for symbol in firmware.symbols:
+            # The compiler is free to change the parameters of a copy such as `.constprop.0`.
+            if symbol.kind == "function" and "tflite" in symbol.name and "." not in symbol.name:
+                member, is_tflm = _NAMESPACE.subn("", qualified_name(symbol.name))
+                if is_tflm:
+                    self._members[member][symbol.address] = symbol
+        self.constructors = [
+            method
+            for method in self.methods("MicroInterpreter::MicroInterpreter")
+            if {"model", "resolver"} <= set(method.roles)
+        ]
+        self.allocate_tensors = self.methods("MicroInterpreter::AllocateTensors")
+        self.registrations = {
+            member.rpartition("Register_")[2]: symbol
+            for member, symbol in self.matching(r"(\w+::)*Register_\w+")
+        }
+        self.factories = [
+            ApiFunction(symbol, parameter_roles(symbol), makes)
+            for owner, makes in _FACTORIES.items()
+            for symbol in self.symbols(f"{owner}::Create")
+        ]
+
+    def symbols(self, member: str) -> list[Symbol]:
+        """Every overload of a function, named without TFLM's namespace."""
+        return list(self._members.get(member, {}).values())
+
+    def methods(self, member: str) -> list[ApiFunction]:
+        return [ApiFunction(s, ("this", *parameter_roles(s))) for s in self.symbols(member)]
+
+    def matching(self, pattern: str) -> Iterator[tuple[str, Symbol]]:
+        for member, overloads in self._members.items():
+            if re.fullmatch(pattern, member):
+                yield from ((member, symbol) for symbol in overloads.values())
+
+
+def is_library_code(name: str) -> bool:
+    """Whether a function is one of those that an application calls to set TFLM up."""
+    return bool(_SET_UP_CODE.match(qualified_name(name)))
+
+
+def parameter_types(symbol: Symbol) -> list[str]:
+    listed = demangle(symbol.name).replace("(anonymous namespace)", "").partition("(")[2]
+    return [name for name in listed.rpartition(")")[0].split(", ") if name]
+
+
+def parameter_roles(symbol: Symbol) -> tuple[Role, ...]:
+    roles: list[Role] = []
+    for name in parameter_types(symbol):
+        matches = (role for pattern, role in _ROLE_OF_TYPE.items() if re.fullmatch(pattern, name))
+        role: Role = next(matches, "other")
+        roles.append(_SECOND.get(role, "other") if role in roles else role)
+    return tuple("other" if role == "arena" and "size" not in roles else role for role in roles)
+
+
+def model_at(root_table: int, embedded: Sequence[ModelSource]) -> ModelSource | None:
+    """The model that `GetModel()` gives this pointer into."""
+    placed = (source for source in embedded if source.address is not None)
+    return next((s for s in placed if 0 <= root_table - (s.address or 0) < s.size), None)
+
+
+def planner_of(arguments: Mapping[Role, int | None]) -> str | None:
+    """The planner that a constructor or a factory is asked for, unless it is handed one."""
+    if "planner" in arguments:
+        return None
+    choice = arguments.get("planner-type", arguments.get("preserve-all", 0))
+    return None if choice is None else PLANNERS[bool(choice & 0xFF)]

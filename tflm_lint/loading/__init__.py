@@ -1,0 +1,1 @@
+"""Reads the files of one run into models and one image."""

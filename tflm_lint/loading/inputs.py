@@ -1,0 +1,184 @@
+"""The files of one run, told apart by their content."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from tflm_lint.core.errors import InputError
+from tflm_lint.core.files import read_bytes
+from tflm_lint.core.sizes import GIB, MIB
+from tflm_lint.image.firmware import Architecture, Firmware, LinkMap
+from tflm_lint.loading import file_types
+from tflm_lint.model.graph import ModelError
+from tflm_lint.model.reader import has_marker, read_model, starts_like_model
+from tflm_lint.model.source import ModelSource
+from tflm_lint.report import Input
+
+_ELF_MAGIC = b"\x7fELF"
+_ELF_LIMIT = GIB, "an ELF image"
+_OTHER_LIMIT = 256 * MIB, "a model, a C array or a map"
+
+_Build = TypeVar("_Build", Firmware, LinkMap)
+
+
+class Inputs(NamedTuple):
+    firmware: Firmware | None
+    models: tuple[ModelSource, ...]
+    files: tuple[Input, ...]
+    notes: tuple[str, ...] = ()
+
+
+class _File(NamedTuple):
+    record: Input
+    image: Firmware | None = None
+    link_map: LinkMap | None = None
+    models: tuple[ModelSource, ...] = ()
+
+
+def read_inputs(paths: Sequence[str | Path], default_models: Sequence[str] = ()) -> Inputs:
+    """`default_models` are read too, unless one of `paths` is a model."""
+    files = [_read(path) for path in _distinct(paths)]
+    if default_models and not any(file.models for file in files):
+        files += [_read(path) for path in _distinct([*paths, *default_models])[len(files) :]]
+    models = _named_apart([model for file in files for model in file.models])
+    image = _only([file.image for file in files if file.image])
+    if image is None:
+        link_map = _only([file.link_map for file in files if file.link_map])
+        firmware = _stand_in(link_map) if link_map else None
+        return Inputs(firmware, models, tuple(file.record for file in files))
+    maps = [file for file in files if file.link_map]
+    chosen, notes = _choose_map(image, maps)
+    used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
+    image = replace(image, link_map=chosen.link_map if chosen else None)
+    return Inputs(image, models, tuple(file.record for file in used), tuple(notes))
+
+
+def _read(path: str) -> _File:
+    data = _content(path)
+    digest = hashlib.sha256(data).hexdigest()
+    if data.startswith(_ELF_MAGIC):
+        from tflm_lint.image.elf import read_elf
+
+        return _File(Input(path, "elf", digest), image=read_elf(path, data))
+    # TFLM does not look for the marker, and some tools leave it out.
+    if has_marker(data) or starts_like_model(data):
+        return _File(Input(path, "model", digest), models=(_model_file(path, data, digest),))
+    return _read_text(path, _text(path, data), digest)
+
+
+def _read_text(path: str, text: str, digest: str) -> _File:
+    from tflm_lint.image.maps import is_map, read_map
+
+    if is_map(text):
+        return _File(Input(path, "map", digest), link_map=read_map(path, text))
+
+    from tflm_lint.source.c_array import read_arrays
+
+    if models := read_arrays(path, text):
+        return _File(Input(path, "model", digest), models=models)
+    raise InputError(
+        f"{path}: neither a linker map nor C source with a model's bytes in an array; "
+        "pass the file that defines the array, the .tflite model or the ELF image"
+    )
+
+
+def _distinct(paths: Sequence[str | Path]) -> list[str]:
+    """Each file once, as it was first spelled."""
+    spellings: dict[str, str] = {}
+    for path in paths:
+        spellings.setdefault(os.path.realpath(path), str(path))
+    return list(spellings.values())
+
+
+def _content(name: str) -> bytes:
+    path = Path(name)
+    try:
+        if (path / "saved_model.pb").exists():
+            raise InputError(f"{name}: {file_types.SAVED_MODEL_FOLDER}")
+        if not path.exists() and (maps := _maps_beside(path)):
+            raise InputError(f"{name}: no such file; if the link failed, pass {maps[0]} to see why")
+        data = read_bytes(path, *(_ELF_LIMIT if _is_elf(path) else _OTHER_LIMIT))
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from error
+    if not data:
+        raise InputError(f"{name}: the file is empty")
+    return data
+
+
+def _is_elf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_ELF_MAGIC)) == _ELF_MAGIC
+
+
+def _text(path: str, data: bytes) -> str:
+    if mistake := file_types.mistaken_type(data):
+        raise InputError(f"{path}: {mistake}")
+    # Paths and comments come in any code page, and nothing that is read depends on them.
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _model_file(path: str, data: bytes, digest: str) -> ModelSource:
+    try:
+        return ModelSource(path, read_model(data), len(data), digest, path=path)
+    except ModelError as error:
+        raise InputError(f"{path}: cannot read the model: {error}") from error
+
+
+def _named_apart(models: Sequence[ModelSource]) -> tuple[ModelSource, ...]:
+    """Findings tell models apart by name, and two source files may each have a `g_model`."""
+    uses = Counter(model.name for model in models)
+    return tuple(
+        replace(model, name=f"{model.name} at {model.path}:{model.array.location.line}")
+        if model.array and uses[model.name] > 1
+        else model
+        for model in models
+    )
+
+
+def _only(builds: Sequence[_Build]) -> _Build | None:
+    if len(builds) > 1:
+        raise InputError(
+            f"{builds[1].path}: one run checks one firmware, and {builds[0].path} is given too; "
+            "run the check once for each"
+        )
+    return builds[0] if builds else None
+
+
+def _stand_in(link_map: LinkMap) -> Firmware:
+    architecture = Architecture(link_map.machine)
+    return Firmware(
+        link_map.path, architecture, link_map.sections, link_map.symbols, link_map=link_map
+    )
+
+
+def _choose_map(image: Firmware, given: Sequence[_File]) -> tuple[_File | None, list[str]]:
+    """The map of the image's own link, given or else beside it, and why any other is not used."""
+    from tflm_lint.image.maps.same_link import difference
+
+    chosen, notes = None, []
+    known = {file.record.path: file for file in given}
+    for path in _distinct([*known, *_maps_beside(Path(image.path))]):
+        if chosen and path not in known:
+            break
+        try:
+            file = known.get(path) or _read(path)
+        except InputError as error:
+            notes.append(f"map not used: {error}")
+            continue
+        cause = difference(image, file.link_map) if file.link_map else "it is no linker map"
+        if cause:
+            notes.append(f"map not used: {path} is from another link than {image.path}: {cause}")
+        else:
+            chosen = chosen or file
+    return chosen, notes
+
+
+def _maps_beside(image: Path) -> list[Path]:
+    names = dict.fromkeys((f"{image.stem}.map", f"{image.name}.map"))
+    return [path for name in names if (path := image.parent / name).is_file()]

@@ -1,0 +1,41 @@
+"""Runs the image's own routines to learn what its packed sections hold at start-up."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+from tflm_lint.image.firmware import Firmware, Section
+from tflm_lint.image.packed_data import unpackings
+
+_BUDGET = 50_000_000  # instructions: enough for a few megabytes
+
+
+def with_initial_data(firmware: Firmware) -> Firmware:
+    """The firmware as it is where nothing is packed, or where the routines cannot be run."""
+    packed = [section for section in firmware.sections if section.is_packed]
+    contents = _unpacked(firmware, packed) if packed and find_spec("unicorn") else {}
+    if firmware.data is None or not contents:
+        return firmware
+    data, sections = firmware.data, []
+    for section in firmware.sections:
+        if section in contents:
+            sections.append(replace(section, file_offset=len(data)))
+            data += contents[section]
+        else:
+            sections.append(section)
+    return replace(firmware, data=data, sections=tuple(sections))
+
+
+def _unpacked(firmware: Firmware, packed: list[Section]) -> dict[Section, bytes]:
+    from unicorn import UcError
+
+    from tflm_lint.replay.machine import Machine
+    from tflm_lint.replay.memory import EmulationError
+
+    try:
+        machine = Machine(firmware)
+        for unpacking in unpackings(firmware):
+            if machine.call(unpacking.routine, unpacking.arguments, _BUDGET) is None:
+                return {}
+        return {section: machine.memory.read(section.address, section.size) for section in packed}
+    except (EmulationError, UcError):
+        return {}
