@@ -20,7 +20,7 @@ from tests.support.linked import (
 from tests.support.paths import FIRMWARE
 from tflm_lint.analysis.deployment import Arena
 from tflm_lint.linked.construction import Construction
-from tflm_lint.rules.heap import heap_too_small
+from tflm_lint.rules.memory.heap_too_small import heap_too_small
 from tflm_lint.rules.rule import Problem, Unchecked
 
 KEIL = linked(bss(RAM, 32 * K), symbols={"Heap_Mem": (RAM, 16 * K)})

@@ -23,7 +23,9 @@ from tests.support.linked import (
 )
 from tests.support.paths import FIRMWARE, MODELS, needs_program
 from tflm_lint.analysis.deployment import Arena
-from tflm_lint.rules.memory import flash_headroom_low, ram_headroom_low, region_overflow
+from tflm_lint.rules.memory.flash_headroom_low import flash_headroom_low
+from tflm_lint.rules.memory.ram_headroom_low import ram_headroom_low
+from tflm_lint.rules.memory.region_overflow import region_overflow
 from tflm_lint.rules.rule import NotApplicable, Unchecked
 
 RULES = ("region-overflow", "ram-headroom-low", "flash-headroom-low")

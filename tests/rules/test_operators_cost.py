@@ -50,7 +50,7 @@ def test_no_kernel_is_called_unused_without_evidence(path, expected):
 
 
 def test_a_resolver_that_registers_everything_is_one_finding(dense, monkeypatch):
-    monkeypatch.setattr("tflm_lint.rules.operators_cost._MOST_SINGLY", 2)
+    monkeypatch.setattr("tflm_lint.rules.operators.op_unused._MOST_SINGLY", 2)
     (finding,) = findings(check(NO_MODEL, dense), "op-unused")
     assert finding.message.startswith("3 kernels serve no model, and take at least")
 

@@ -18,7 +18,7 @@ from tests.support.linked import (
 )
 from tests.support.paths import FIRMWARE
 from tflm_lint.analysis.deployment import Arena
-from tflm_lint.rules.placement import arena_misplaced
+from tflm_lint.rules.arena.arena_misplaced import arena_misplaced
 from tflm_lint.rules.rule import Unchecked
 
 SIZE = 16 * K

@@ -15,8 +15,9 @@ from tests.support.linked import (
 from tests.support.paths import FIRMWARE
 from tflm_lint.analysis.deployment import Arena
 from tflm_lint.image.firmware import Architecture
+from tflm_lint.rules.compatibility.npu_mismatch import npu_mismatch
+from tflm_lint.rules.compatibility.target_mismatch import target_mismatch
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked
-from tflm_lint.rules.target import npu_mismatch, target_mismatch
 
 CORTEX_M0 = Architecture("arm", variant="v6-m", fpu="none", dsp=False)
 CORTEX_M7 = Architecture("arm", variant="v7e-m", fpu="double", dsp=True)

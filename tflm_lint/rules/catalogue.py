@@ -1,4 +1,4 @@
-"""Every rule, gathered from the modules of this package."""
+"""Every rule, gathered from the folders of this package."""
 
 import pkgutil
 from functools import cache
@@ -12,7 +12,7 @@ from tflm_lint.rules.rule import Rule
 def all_rules() -> dict[str, Rule]:
     found = {
         member.name: member
-        for module in pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")
+        for module in pkgutil.walk_packages(rules.__path__, f"{rules.__name__}.")
         for member in vars(import_module(module.name)).values()
         if isinstance(member, Rule)
     }

@@ -10,7 +10,7 @@ from tflm_lint.analysis.model_set import is_named
 from tflm_lint.config import Waiver
 from tflm_lint.report import Finding, Level, Location, RuleResult, Status, WaivedFinding
 from tflm_lint.rules.catalogue import all_rules
-from tflm_lint.rules.policy import waiver_unused
+from tflm_lint.rules.policy.waiver_unused import waiver_unused
 from tflm_lint.rules.rule import NotApplicable, Problem, Rule, Unchecked
 
 

@@ -13,8 +13,8 @@ from tflm_lint.analysis.kernel_inventory import (
 )
 from tflm_lint.linked.construction import Resolver
 from tflm_lint.model.graph import Operator
-from tflm_lint.rules.operators_defect import Defect, listing, uses_in
-from tflm_lint.rules.operators_remedies import is_flex, registration_help, replacement_help
+from tflm_lint.rules.operators.defect import Defect, listing, uses_in
+from tflm_lint.rules.operators.remedies import is_flex, registration_help, replacement_help
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 
 

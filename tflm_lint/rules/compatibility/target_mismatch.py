@@ -1,28 +1,13 @@
-"""Whether the firmware and the model were built for the target."""
-
 from collections.abc import Iterator
 
-from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.image.firmware import Architecture
-from tflm_lint.model.source import ModelSource
+from tflm_lint.rules.compatibility.hardware import is_for_another_machine
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.runtime.ethos_u import compiled_for, is_ethos_u
 from tflm_lint.targets.cores import Core, core_called, riscv_extensions
 from tflm_lint.targets.profile import Target
 
 _FPUS = ("none", "single", "double")
-
-
-def is_for_another_machine(facts: Facts) -> bool:
-    core = core_called(facts.target.core) if facts.target else None
-    machine = facts.firmware.architecture.machine if facts.firmware else None
-    return core is not None and machine not in (None, core.machine)
-
-
-def uses_npu(deployment: Deployment) -> bool:
-    model = deployment.source.model
-    return model is not None and any(is_ethos_u(op) for _, op in model.operators())
 
 
 @rule("error")
@@ -100,64 +85,3 @@ def _flags(target: Target, core: Core) -> str:
     unit = "fpv4" if target.core == "cortex-m4" else "fpv5"
     fpu = {"none": " -mfloat-abi=soft", "single": f" -mfpu={unit}-sp-d16"}.get(target.fpu or "", "")
     return f"with `-mcpu={target.core}{fpu}`"
-
-
-@rule("error")
-def npu_mismatch(facts: Facts) -> Iterator[Verdict]:
-    """Vela compiled the model for another accelerator than the target has.
-
-    ## What it does
-
-    Reads the accelerator from the head of the model's command stream, and compares its product and
-    its number of MACs with the target's `npu`.
-
-    ## Why it matters
-
-    A command stream runs on one configuration only. `AllocateTensors()` succeeds, and the driver
-    then refuses the first `Invoke()` with `NPU config mismatch`.
-
-    ## Example
-
-    For a Grove Vision AI V2:
-
-    ```sh
-    vela model.tflite --accelerator-config ethos-u55-128
-    ```
-
-    Use instead:
-
-    ```sh
-    vela model.tflite --accelerator-config ethos-u55-64
-    ```
-    """
-    target = facts.target
-    compiled = [deployment.source for deployment in facts.deployments if uses_npu(deployment)]
-    all_read = facts.deployments and all(d.source.model for d in facts.deployments)
-    if facts.build and facts.build.has_ethos_u and not all_read:
-        yield Unchecked("the firmware drives an Ethos-U: pass its model too")
-    elif not compiled:
-        yield NotApplicable("no model was compiled by Vela")
-    for source in compiled:
-        wanted = compiled_for(source.model) if source.model else None
-        if target is None:
-            yield Unchecked("the NPU is unknown: name the board with `--target`")
-        elif not (target.npu or "").startswith("ethos"):
-            fix = "use the model from before Vela, or set `npu` in a profile if the board has one"
-            yield _wrong_npu(source, wanted or "an Ethos-U", target, fix)
-        elif wanted is None:
-            yield Unchecked(f"the command stream of {source.name} names no accelerator")
-        elif wanted.startswith(f"{target.npu}-"):
-            yield Unchecked(f'give the MACs in the profile too, as in `npu = "{wanted}"`')
-        elif wanted != target.npu:
-            fix = f"compile it again with `vela --accelerator-config {target.npu}`"
-            yield _wrong_npu(source, wanted, target, fix)
-
-
-def _wrong_npu(source: ModelSource, wanted: str, target: Target, fix: str) -> Problem:
-    return Problem(
-        f"{source.name} was compiled for {wanted}, and {target.name} has {target.npu or 'no NPU'}",
-        fix,
-        subject=source.name,
-        model=source.name,
-        site=Site.of_model(source),
-    )

@@ -1,5 +1,3 @@
-"""Rules about the user's own policy: growth against a baseline, and waivers."""
-
 from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts
@@ -58,38 +56,3 @@ def _site(facts: Facts, change: Change) -> Site:
         if change.kind == "arena" and deployment.source.name == change.name:
             return Site.of_model(deployment.source)
     return Site(location=facts.config.locations.get("regression"))
-
-
-@rule("note")
-def waiver_unused(facts: Facts) -> Iterator[Verdict]:
-    """A waiver matches no finding.
-
-    ## What it does
-
-    Reports each `[[waiver]]` whose `rule` and `subject` match nothing in this run.
-
-    ## Why it matters
-
-    A waiver that outlives its finding hides the next one.
-
-    ## Example
-
-    Once `g_model` is `const`, delete this from `tflm-lint.toml`:
-
-    ```toml
-    [[waiver]]
-    rule = "model-in-ram"
-    subject = "g_model"
-    reason = "Copied to DTCM on purpose, for speed."
-    ```
-    """
-    if not facts.config.waivers:
-        yield NotApplicable("the configuration has no waivers")
-    for waiver in facts.unused_waivers:
-        about = f" on {waiver.subject}" if waiver.subject else ""
-        yield Problem(
-            f"the waiver of {waiver.rule}{about} matches no finding",
-            help="delete this `[[waiver]]`, or correct its subject",
-            subject=waiver.subject or waiver.rule,
-            site=Site(location=waiver.location),
-        )

@@ -1,11 +1,9 @@
-"""Whether the heap can supply an arena that is allocated at run time."""
-
 from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
-from tflm_lint.rules.arena_wording import site_of
+from tflm_lint.rules.arena.wording import site_of
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
 
 _ALLOCATOR_OVERHEAD = 64

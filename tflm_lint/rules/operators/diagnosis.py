@@ -9,9 +9,9 @@ from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import distinct_operators
 from tflm_lint.model.graph import Model
-from tflm_lint.rules.operators_defect import Defect, uses_in
-from tflm_lint.rules.operators_missing import MissingKernels
-from tflm_lint.rules.operators_remedies import fault_help, is_hybrid, registration_help
+from tflm_lint.rules.operators.defect import Defect, uses_in
+from tflm_lint.rules.operators.missing import MissingKernels
+from tflm_lint.rules.operators.remedies import fault_help, is_hybrid, registration_help
 from tflm_lint.runtime.results import Fault, FaultKind, OperatorRef
 
 _FAILED_NODE = re.compile(r"Node (\S+) \(number (\d+)f?\)|Op#(\d+) \((\S+)\)")

@@ -1,5 +1,3 @@
-"""Whether the application and the library agree on TFLM's structures."""
-
 from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts

@@ -1,5 +1,3 @@
-"""Whether the arena lies in the right kind of memory."""
-
 from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment
@@ -8,9 +6,9 @@ from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.report import Level
-from tflm_lint.rules.arena_wording import site_of, title
+from tflm_lint.rules.arena.wording import site_of, title
+from tflm_lint.rules.compatibility.hardware import uses_npu
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
-from tflm_lint.rules.target import uses_npu
 
 _Fault = tuple[Level, str, str]  # with what is wrong, and the fix
 

@@ -1,0 +1,1 @@
+"""Whether there is an arena, and whether it suits its model."""

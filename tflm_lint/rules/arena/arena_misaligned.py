@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.deployment import Arena, Deployment
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.rules.arena.wording import site_of, title
+from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
+
+
+@rule("warning")
+def arena_misaligned(facts: Facts) -> Iterator[Verdict]:
+    """The arena does not start on a 16-byte boundary.
+
+    ## What it does
+
+    Checks the address of each static arena, and gives the bytes that TFLM skips. The size check
+    subtracts them.
+
+    ## Why it matters
+
+    Without `alignas`, an unrelated change can move the array and take up to 15 bytes from it.
+    Older runtimes print:
+
+    ```text
+    8 bytes lost due to alignment. To avoid this loss, please make sure the tensor_arena is 16 bytes aligned.
+    ```
+
+    ## Example
+
+    ```cpp
+    uint8_t tensor_arena[25 * 1024];
+    ```
+
+    Use instead:
+
+    ```cpp
+    alignas(16) uint8_t tensor_arena[25 * 1024];
+    ```
+    """  # noqa: E501
+    if facts.firmware is None:
+        yield NotApplicable("only firmware gives an arena an address")
+        return
+    placed: dict[int, tuple[Deployment, Arena]] = {}
+    for deployment in facts.deployments:
+        for arena in filter(None, (deployment.arena, *deployment.other_arenas)):
+            if arena.address is not None:
+                placed.setdefault(arena.address, (deployment, arena))
+    yield from _unplaced(facts)
+    for address, (deployment, arena) in placed.items():
+        if arena.lost_to_alignment:
+            yield Problem(
+                f"{title(arena)} starts at {address:#010x}, which is not a multiple of 16: "
+                f"{in_bytes(arena.lost_to_alignment)} of it cannot be used",
+                help="put `alignas(16)` before the array's declaration",
+                subject=arena.name,
+                model=deployment.source.name,
+                site=site_of(deployment, arena),
+            )
+
+
+def _unplaced(facts: Facts) -> Iterator[Verdict]:
+    arenas = [deployment.arena for deployment in facts.deployments]
+    if not arenas or any(not a or (a.storage == "declared" and a.address is None) for a in arenas):
+        yield Unchecked("the arena's address is not known: name a static one with `--arena`")
+    elif not any(arena and arena.address is not None for arena in arenas):
+        yield NotApplicable("an arena on the heap or a stack gets its address at run time")

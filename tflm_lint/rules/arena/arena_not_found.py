@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.names import short_name
+from tflm_lint.linked.arenas import arena_pointer
+from tflm_lint.rules.rule import NotApplicable, Problem, Site, Verdict, rule
+
+_LISTED = 5
+
+
+@rule("error")
+def arena_not_found(facts: Facts) -> Iterator[Verdict]:
+    """The firmware shows no arena, and none is declared.
+
+    ## What it does
+
+    Fires when there are firmware and a model, and neither replay, the interpreter's call site,
+    the symbols nor the configuration gives an arena size. It lists the largest writable
+    variables as candidates.
+
+    ## Why it matters
+
+    The arena check is the point of the gate, which must not pass by skipping it.
+
+    ## Example
+
+    Name the variable, or give the size of an arena that is allocated at run time:
+
+    ```sh
+    tflm-lint check app.elf --arena work_buffer
+    tflm-lint check app.elf --arena-size 30K
+    ```
+    """
+    if facts.firmware is None or not facts.deployments:
+        yield NotApplicable("it needs both firmware and a model")
+        return
+    candidates = facts.arena_candidates[:_LISTED]
+    listed = ", ".join(f"{short_name(s.name)} ({in_bytes(s.size)})" for s in candidates)
+    symbol = short_name(candidates[0].name) if candidates else "SYMBOL"
+    help = f"pass `--arena {symbol}`, or `--arena-size SIZE` for one allocated at run time"
+    if pointer := arena_pointer(facts.firmware):
+        help = f"pass `--arena-size SIZE`, as {short_name(pointer.name)} is only a pointer to it"
+    for deployment in facts.deployments:
+        if deployment.arena is None:
+            name, need = deployment.source.name, deployment.need
+            needs = f", which needs {in_bytes(need.minimum)}" if need else ""
+            yield Problem(
+                f"no tensor arena was found for {name}{needs}"
+                + (f"; the candidates are {listed}" if listed else ""),
+                help=help,
+                subject=name,
+                model=name,
+                site=Site(location=deployment.location)
+                if deployment.location
+                else Site.of_model(deployment.source),
+            )

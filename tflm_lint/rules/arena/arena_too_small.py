@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.deployment import Arena, Deployment
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.rules.arena.evidence import doubts, tensors_overflow
+from tflm_lint.rules.arena.scratch_missing import scratch_missing
+from tflm_lint.rules.arena.shortfalls import only_scratch_is_missing, shortfall_problem, shortfalls
+from tflm_lint.rules.arena.wording import about, resize, title
+from tflm_lint.rules.rule import NotApplicable, Problem, Verdict, rule
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
+
+
+@rule("error")
+def arena_too_small(facts: Facts) -> Iterator[Verdict]:
+    """The tensor arena cannot hold the model.
+
+    ## What it does
+
+    Compares the usable arena, which is its size less the bytes lost to alignment, with the
+    smallest arena in which `AllocateTensors()` succeeds. That is more than `arena_used_bytes()`
+    reports, because planning needs temporary memory. Where the need is only estimated, a
+    shortfall is a warning unless the tensors alone do not fit, and a fit is left unchecked.
+    It also fires when the interpreter is given a larger size than the array has.
+
+    ## Why it matters
+
+    `AllocateTensors()` fails, or the device crashes in it. The log says one of:
+
+    ```text
+    Failed to resize buffer. Requested: 16000, available 13660, missing: 2340
+    Failed to allocate tail memory. Requested: 1024, available 512, missing: 512
+    Failed to allocate temp memory. Requested: 320, available 96, missing: 224
+    Arena size is too small for all buffers. Needed 16000 but only 13660 was available.
+    ```
+
+    ## Example
+
+    For a model that needs 22,832 B:
+
+    ```cpp
+    alignas(16) uint8_t tensor_arena[20 * 1024];
+    ```
+
+    Use instead:
+
+    ```cpp
+    alignas(16) uint8_t tensor_arena[25 * 1024];
+    ```
+    """
+    yield from doubts(facts)
+    scratch_is_judged = facts.config.levels.get(scratch_missing.name) != "off"
+    for deployment, arena, need, spare in shortfalls(facts):
+        if scratch_is_judged and only_scratch_is_missing(deployment, arena, need):
+            yield NotApplicable(
+                f"scratch-missing reports the shortfall of {deployment.source.name}"
+            )
+            continue
+        others = " with the models that share its allocator" if deployment.shared_minimum else ""
+        by = f"{in_bytes(-spare)} " if spare < 0 else ""
+        yield shortfall_problem(
+            deployment,
+            arena,
+            f"{title(arena)} is {by}too small: {deployment.source.name} needs "
+            f"{in_bytes(arena.usable - spare)}{others}, and it has {in_bytes(arena.usable)}",
+            resize(facts, arena),
+        )
+    for deployment in facts.deployments:
+        if deployment.arena:
+            yield from _unsized_shortfalls(deployment, deployment.arena)
+
+
+def _unsized_shortfalls(deployment: Deployment, arena: Arena) -> Iterator[Problem]:
+    """What is sure to fail, without a need to compare with."""
+    name = deployment.source.name
+    allocation = deployment.simulation.allocation if deployment.simulation else None
+    if arena.overrun:
+        problem = about(
+            deployment,
+            arena,
+            f"the interpreter is told that {title(arena)} has {in_bytes(arena.size)}, and it has "
+            f"{in_bytes(arena.size - arena.overrun)}: TFLM writes past its end",
+            f"declare it as `alignas(16) uint8_t {arena.name}[{arena.size}];`, "
+            f"and pass `sizeof({arena.name})`",
+        )
+        # A start that the application rounded up costs a few bytes, which may be only padding.
+        yield replace(problem, level="warning") if arena.overrun < ARENA_ALIGNMENT else problem
+    if deployment.is_split:
+        if deployment.fits is False:
+            yield shortfall_problem(
+                deployment,
+                arena,
+                f"{name} does not fit its persistent and non-persistent arenas",
+                "enlarge the persistent arena if tail memory runs out, and else the other one",
+            )
+    elif allocation and not deployment.need and tensors_overflow(deployment):
+        yield about(
+            deployment,
+            arena,
+            f"{title(arena)} has {in_bytes(arena.usable)}, and the tensors of {name} alone take "
+            f"{in_bytes(allocation.tensors_alone)}",
+            "mend the model's other errors, then run again for the exact size",
+        )

@@ -1,0 +1,82 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.model.source import ModelSource
+from tflm_lint.rules.arena.evidence import doubts
+from tflm_lint.rules.arena.shortfalls import only_scratch_is_missing, shortfall_problem, shortfalls
+from tflm_lint.rules.arena.wording import resize, title
+from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.runtime.ethos_u import fast_scratch_size
+
+_LISTED = 5
+
+
+@rule("error")
+def scratch_missing(facts: Facts) -> Iterator[Verdict]:
+    """The arena would hold the model, but for the scratch buffers that its kernels ask for.
+
+    ## What it does
+
+    Fires in place of `arena-too-small` when kernel scratch is what does not fit, and names the
+    operators that ask for it. It also fires when Vela compiled the model for a separate fast
+    scratch memory, and the firmware gives the Ethos-U driver none. With this rule off,
+    `arena-too-small` reports the arena's shortfall.
+
+    ## Why it matters
+
+    Scratch depends on the kernel library and its version, so an arena that worked with reference
+    kernels can fail with CMSIS-NN or ESP-NN, with no change to the model:
+
+    ```text
+    Failed to resize buffer. Requested: 28672, available 17744, missing: 10928
+    ```
+
+    ## Example
+
+    A keyword model that needs 22,832 B with `cmsis-nn-dsp` needs 35,504 B with `esp-nn-s3`:
+
+    ```cpp
+    alignas(16) uint8_t tensor_arena[24 * 1024];
+    ```
+
+    Use instead:
+
+    ```cpp
+    alignas(16) uint8_t tensor_arena[39 * 1024];
+    ```
+    """
+    yield from doubts(facts)
+    for deployment, arena, need, spare in shortfalls(facts):
+        if not only_scratch_is_missing(deployment, arena, need):
+            continue
+        largest = sorted(need.scratch, key=lambda use: -use.size)[:_LISTED]
+        problem = shortfall_problem(
+            deployment,
+            arena,
+            f"{title(arena)} is {in_bytes(-spare)} too small once kernel scratch is counted: "
+            f"{deployment.source.name} needs {in_bytes(need.minimum)}, and "
+            f"{largest[0].operator} asks for {in_bytes(largest[0].size)} of scratch",
+            resize(facts, arena),
+        )
+        requests = (f"{use.operator} asks for {in_bytes(use.size)}" for use in largest[1:])
+        yield replace(problem, notes=(*requests, *problem.notes))
+    for deployment in facts.deployments:
+        yield from _fast_scratch(facts, deployment.source)
+
+
+def _fast_scratch(facts: Facts, source: ModelSource) -> Iterator[Verdict]:
+    needed, given = fast_scratch_size(source.model) if source.model else 0, facts.npu_fast_memory
+    wants = f"{source.name} needs {in_bytes(needed)} of fast scratch memory for the NPU"
+    if needed and given is None:
+        yield Unchecked(f"{wants}: pass an ELF in which `ethosu_init()` is given a constant size")
+    elif given is not None and given < needed:
+        yield Problem(
+            f"{wants}, and ethosu_init() is given {in_bytes(given)}",
+            help=f"give `ethosu_init()` a buffer of {needed} bytes, or compile the model with "
+            "`vela --memory-mode Shared_Sram`",
+            subject="ethosu_init",
+            model=source.name,
+            site=Site.of_model(source),
+        )

@@ -1,0 +1,37 @@
+"""The arenas that do not hold their model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.deployment import Arena, Deployment, Need
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.rules.arena.evidence import doubt, sized
+from tflm_lint.rules.arena.wording import about
+from tflm_lint.rules.rule import Problem
+
+
+def shortfalls(facts: Facts) -> Iterator[tuple[Deployment, Arena, Need, int]]:
+    joint = set()
+    for deployment, arena, need, spare in sized(facts):
+        if deployment.fits is False and (arena.address, deployment.shared_minimum) not in joint:
+            if deployment.shared_minimum:
+                joint.add((arena.address, deployment.shared_minimum))
+            yield deployment, arena, need, spare
+
+
+def only_scratch_is_missing(deployment: Deployment, arena: Arena, need: Need) -> bool:
+    without = need.minimum_without_scratch
+    if deployment.shared_minimum or without is None or not need.scratch:
+        return False
+    return without <= arena.usable < need.minimum
+
+
+def shortfall_problem(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
+    replayed = deployment.replayed
+    logged = replayed.message if replayed and replayed.fits is False else None
+    problem = about(deployment, arena, message, fix)
+    return replace(
+        problem,
+        level="warning" if doubt(deployment) else None,
+        notes=(*problem.notes, *([f"the firmware would print: {logged}"] if logged else [])),
+    )

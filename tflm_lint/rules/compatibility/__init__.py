@@ -1,0 +1,1 @@
+"""Whether the firmware was built for its target and its library."""

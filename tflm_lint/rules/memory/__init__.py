@@ -1,0 +1,1 @@
+"""Whether the firmware fits the RAM, the heap and the flash."""

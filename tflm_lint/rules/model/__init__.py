@@ -1,0 +1,1 @@
+"""Whether there is a sound model, and where it lies."""

@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.firmware import Section
+from tflm_lint.rules.model.placement import about, declaration_help, placed_models, unplaced
+from tflm_lint.rules.rule import Verdict, rule
+
+
+@rule("warning")
+def model_in_ram(facts: Facts) -> Iterator[Verdict]:
+    """The model is copied from flash to RAM at start-up.
+
+    ## What it does
+
+    In firmware, reports a model whose load and run addresses differ. Before a build, reports a C
+    array that is not `const`.
+
+    ## Why it matters
+
+    TFLM only reads the model, so it can stay in flash. `xxd -i` leaves out `const`, and the model
+    then takes its size in RAM as well, which is often more than the arena does. If the copy is
+    there for speed, waive the finding.
+
+    ## Example
+
+    ```c
+    alignas(16) unsigned char g_model[] = {0x1c, 0x00, /* ... */};
+    ```
+
+    Use instead:
+
+    ```c
+    alignas(16) const unsigned char g_model[] = {0x1c, 0x00, /* ... */};
+    ```
+    """
+    yield from unplaced(facts)
+    for source in placed_models(facts):
+        cost = f"takes {in_bytes(source.size)} of RAM" if source.size else "takes RAM"
+        add_const = declaration_help(source)
+        if source.address is None:
+            if source.array and not source.array.is_const:
+                yield about(source, f"{source.name} is not const, so it {cost}", add_const)
+            continue
+        if facts.firmware and facts.firmware.symbol("_itcm_block_count"):
+            add_const = declaration_help(source, " PROGMEM")  # a Teensy 4 copies constants too
+        section = facts.firmware.section_at(source.address) if facts.firmware else None
+        if section and _is_copied(facts, section):
+            yield about(
+                source,
+                f"{source.name} is copied from flash at start-up, and {cost}",
+                add_const
+                if section.writable
+                else f"move it from {section.name} to a section that stays in flash",
+            )
+
+
+def _is_copied(facts: Facts, section: Section) -> bool:
+    firmware = facts.firmware
+    if section.writable:
+        # These linkers pack initial data into a table, so their maps give it no load address.
+        link_map = firmware.link_map if firmware and firmware.data is None else None
+        is_packed = link_map is not None and link_map.linker in ("armlink", "iar")
+        return is_packed or section.is_packed or section.address != section.load_address
+    # Flash that a cache maps, as the ESP32's is, also has two addresses, and nothing is copied.
+    is_flash = "flash" in section.name.lower() or any(
+        region.kind == "flash" and 0 <= section.address - region.origin < (region.size or 0)
+        for region in facts.ledger.regions
+    )
+    return section.address != section.load_address and not is_flash

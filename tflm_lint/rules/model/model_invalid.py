@@ -1,0 +1,113 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.model.graph import Model
+from tflm_lint.model.source import ModelSource
+from tflm_lint.rules.model.placement import about
+from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+
+_CONVERT_AGAIN = "convert the model again with a current TensorFlow Lite converter"
+
+
+@rule("error")
+def model_invalid(facts: Facts) -> Iterator[Verdict]:
+    """The model is truncated or corrupt, or is stored in a way that TFLM cannot read.
+
+    ## What it does
+
+    Verifies every offset and index in an embedded model. It also reports another schema version,
+    an offline memory plan with the wrong count or with live tensors that overlap, weights that
+    are sparse or lie outside the flatbuffer, and a C array whose length constant is wrong.
+    A model *file* that cannot be read at all stops the run with exit code 2.
+
+    ## Why it matters
+
+    TFLM verifies nothing. A truncated model faults, or computes with whatever follows it in
+    flash. The few checks that exist print:
+
+    ```text
+    Model provided is schema version 2 not equal to supported version 3.
+    Nbr of offline buffer offsets (12) in metadata not equal nbr tensors (14)
+    ```
+
+    ## Example
+
+    ```c
+    const unsigned char g_model[] = {0x1c, 0x00, /* 2,488 bytes in all */};
+    const unsigned int g_model_len = 2352;  // left over from the last model
+    ```
+
+    Use instead:
+
+    ```c
+    const unsigned int g_model_len = sizeof(g_model);
+    ```
+    """
+    if not facts.deployments:
+        yield Unchecked("there is no model to verify: pass the .tflite file too")
+    for deployment in facts.deployments:
+        yield from _flaws(deployment)
+    for source in facts.supplied:
+        if source.array and _has_wrong_length(source):
+            problem = about(
+                source,
+                f"the length constant of {source.name} is {source.array.length_constant:,}, "
+                f"and the array holds {in_bytes(source.size)}",
+                "generate the array again"
+                + (
+                    ""
+                    if source.problem
+                    else f", or set the constant to `sizeof({source.array.name})`"
+                ),
+            )
+            where = source.array.length_location or source.array.location
+            yield replace(problem, site=Site(location=where))
+
+
+def _has_wrong_length(source: ModelSource) -> bool:
+    return source.array is not None and source.array.length_constant not in (None, source.size)
+
+
+def _flaws(deployment: Deployment) -> Iterator[Verdict]:
+    source = deployment.source
+    if source.problem and _has_wrong_length(source):
+        return  # bytes were lost from the array, which the finding about its length says
+    if source.problem:
+        yield about(
+            source,
+            f"{source.name} cannot be loaded: {source.problem}",
+            "generate the array again from the whole file: `xxd -i model.tflite`",
+        )
+    elif source.model is None or deployment.simulation is None:
+        yield Unchecked(f"a map does not hold the bytes of {source.name}: pass its .tflite file")
+    else:
+        for fault in deployment.simulation.faults:
+            if fault.kind == "invalid-model":
+                yield about(source, f"{source.name} {fault.cause}", fault.remedy or _CONVERT_AGAIN)
+        yield from _unreadable_weights(source, source.model)
+
+
+def _unreadable_weights(source: ModelSource, model: Model) -> Iterator[Problem]:
+    tensors = [
+        subgraph.tensors[index]
+        for subgraph, operator in model.operators()
+        if operator.name != "DENSIFY"  # reported as an operator that TFLM lacks
+        for index in operator.inputs
+        if index >= 0
+    ]
+    if detached := next((tensor for tensor in tensors if tensor.is_detached), None):
+        yield about(
+            source,
+            f"{source.name} keeps weights such as {detached.name} outside its flatbuffer, "
+            "where TFLM does not look",
+            "convert it with converter._experimental_use_buffer_offset = False",
+        )
+    if sparse := next((tensor for tensor in tensors if tensor.is_sparse), None):
+        yield about(
+            source,
+            f"{source.name} has sparse weights such as {sparse.name}, which TFLM reads as dense",
+            "convert it without tf.lite.Optimize.EXPERIMENTAL_SPARSITY",
+        )

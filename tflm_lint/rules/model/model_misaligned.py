@@ -1,0 +1,88 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.model.source import ModelSource
+from tflm_lint.rules.model.placement import about, declaration_help, placed_models, unplaced
+from tflm_lint.rules.rule import Problem, Unchecked, Verdict, rule
+from tflm_lint.runtime.ethos_u import is_ethos_u
+
+_WORD = 4
+_BUFFER_ALIGNMENT = 16  # the converter aligns weights to this, counting from the model's start
+
+
+@rule("error")
+def model_misaligned(facts: Facts) -> Iterator[Verdict]:
+    """The model does not start on a 16-byte boundary.
+
+    ## What it does
+
+    Checks the model's address in the firmware. Below 4-byte alignment is an error, and so is below
+    16 for a model that runs on an Ethos-U. Anything else below 16 is a warning. Before a build, it
+    checks the alignment that a C array asks for. As the linker may happen to align such an array,
+    too little is a warning there, except for the Ethos-U.
+
+    ## Why it matters
+
+    TFLM reads the flatbuffer in place. At an address that is not a multiple of 4, a Cortex-M
+    hard-faults with no message. `xxd -i` asks for no alignment, so an unrelated change can move
+    the array and break a build that worked. The Ethos-U driver prints:
+
+    ```text
+    Command stream addr 0x8012344 not aligned to 16 bytes
+    ```
+
+    ## Example
+
+    ```c
+    const unsigned char g_model[] = {0x1c, 0x00, /* ... */};
+    ```
+
+    Use instead:
+
+    ```c
+    alignas(16) const unsigned char g_model[] = {0x1c, 0x00, /* ... */};
+    ```
+    """
+    yield from unplaced(facts)
+    for source in placed_models(facts):
+        if source.address is not None:
+            yield from _misaligned_address(source, source.address, _runs_on_npu(facts, source))
+        elif source.array:
+            yield from _misaligned_array(
+                source, source.array.alignment, _runs_on_npu(facts, source)
+            )
+
+
+def _runs_on_npu(facts: Facts, source: ModelSource) -> bool:
+    if source.model is None:
+        return bool(facts.build and facts.build.has_ethos_u)
+    return any(is_ethos_u(operator) for _, operator in source.model.operators())
+
+
+def _misaligned(source: ModelSource, message: str, is_fatal: bool) -> Problem:
+    problem = about(source, message, declaration_help(source))
+    return replace(problem, level=None if is_fatal else "warning")
+
+
+def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iterator[Problem]:
+    if not (excess := address % _BUFFER_ALIGNMENT):
+        return
+    message = f"{source.name} is at {address:#010x}, {in_bytes(excess)} past a 16-byte boundary"
+    if address % _WORD:
+        message += ", and reading it off a 4-byte boundary faults"
+    elif on_npu:
+        message += ", which the Ethos-U refuses"
+    yield _misaligned(source, message, is_fatal=on_npu or address % _WORD != 0)
+
+
+def _misaligned_array(source: ModelSource, asked: int | None, on_npu: bool) -> Iterator[Verdict]:
+    if asked is None:
+        yield Unchecked(f"a macro hides the alignment of {source.name}: pass the ELF image")
+    elif asked < _BUFFER_ALIGNMENT:
+        what = "no alignment" if asked == 1 else f"{asked}-byte alignment"
+        user = "the Ethos-U needs" if on_npu else "its weights are laid out for"
+        yield _misaligned(source, f"{source.name} asks for {what}, and {user} 16 bytes", on_npu)
+        if asked < _WORD and not on_npu:
+            yield Unchecked(f"only the link shows whether {source.name} faults: pass the ELF image")

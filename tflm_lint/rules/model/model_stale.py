@@ -1,0 +1,59 @@
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.rules.model.placement import about
+from tflm_lint.rules.rule import NotApplicable, Unchecked, Verdict, rule
+
+
+@rule("error")
+def model_stale(facts: Facts) -> Iterator[Verdict]:
+    """The model file is not the one that is compiled into the firmware.
+
+    ## What it does
+
+    Compares each supplied model with those in the image, byte for byte apart from trailing
+    padding. A map shows only sizes: it can prove that two models differ, and not that they match.
+    The supplied model is still checked against the firmware's arena and operators.
+
+    ## Why it matters
+
+    The device prints nothing. It runs the old model while reviews and tests concern the new one,
+    usually because the C array was not generated again after training.
+
+    ## Example
+
+    ```sh
+    python train.py && make
+    ```
+
+    Use instead:
+
+    ```sh
+    python train.py && xxd -i kws.tflite > kws_model.cc && make
+    ```
+    """
+    firmware = facts.firmware
+    if firmware is None or not facts.supplied:
+        yield NotApplicable("it takes both firmware and a model file to compare them")
+    elif firmware.data is None and len(facts.stale) < len(facts.supplied):
+        yield Unchecked("a map shows only a model's size: pass the ELF image to compare its bytes")
+    elif not facts.embedded:
+        yield NotApplicable("the firmware embeds no model")
+    for source in facts.stale:
+        nearest = min(facts.embedded, key=lambda inside: abs(inside.size - source.size))
+        held = ", ".join(f"{m.name} ({in_bytes(m.size)})" for m in facts.embedded if m.size)
+        problem = about(
+            source,
+            f"{source.name} ({in_bytes(source.size)}) is not the model in the firmware"
+            + (f", which has {held}" if held else ""),
+            "build the firmware again"
+            if source.array
+            else f"generate the C array from it (`xxd -i {shlex.quote(source.path or '')}`), "
+            "and build the firmware again",
+        )
+        if not source.array:  # the array that is out of date has a line, and the file has none
+            problem = replace(problem, site=replace(problem.site, symbol=nearest.symbol))
+        yield problem

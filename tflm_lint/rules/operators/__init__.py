@@ -1,0 +1,1 @@
+"""Whether each operator has a kernel that accepts it, and what kernels cost."""

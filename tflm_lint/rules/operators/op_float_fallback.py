@@ -1,0 +1,78 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.float_operators import arena_cost, float_operators, is_quantized
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.model.graph import Model
+from tflm_lint.rules.operators.defect import listing
+from tflm_lint.rules.operators.remedies import FULL_INTEGER
+from tflm_lint.rules.operators.verdicts import unread_models
+from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.runtime.results import OperatorRef
+
+
+@rule("warning")
+def op_float_fallback(facts: Facts) -> Iterator[Verdict]:
+    """Float operators sit inside a quantized model, or run on a core with no FPU.
+
+    ## What it does
+
+    Finds operators that work on float tensors. A float input and output, with the `QUANTIZE` and
+    `DEQUANTIZE` beside them, are fine. The arena that it gives is how much lower the peak of live
+    tensors would be with int8 in their place. The FPU is the target's, or else the firmware's.
+
+    ## Why it matters
+
+    The converter falls back to float without a word when it cannot quantize an operator. Float
+    tensors take four times the arena, and without an FPU each operation is a library call.
+
+    ## Example
+
+    ```python
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = samples
+    ```
+
+    Use instead:
+
+    ```python
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = samples
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    ```
+    """
+    yield from unread_models(facts)
+    for deployment in facts.deployments:
+        model = deployment.source.model
+        if not (model and (floats := float_operators(model))):
+            continue
+        if _fpu(facts) == "none":
+            yield _float_fallback(deployment, model, floats, "without an FPU")
+        elif is_quantized(model):
+            yield _float_fallback(deployment, model, floats, "among quantized operators")
+        elif _fpu(facts) is None:
+            yield Unchecked(
+                "a float model needs an FPU: pass `--target` to say whether there is one"
+            )
+
+
+def _fpu(facts: Facts) -> str | None:
+    of_target = facts.target.fpu if facts.target else None
+    return of_target or (facts.firmware.architecture.fpu if facts.firmware else None)
+
+
+def _float_fallback(
+    deployment: Deployment, model: Model, floats: list[OperatorRef], where: str
+) -> Problem:
+    names = list(dict.fromkeys(ref.name for ref in floats))
+    cost = arena_cost(deployment, model, floats)
+    costs = "" if cost is None else f", which costs {in_bytes(cost)} of arena"
+    return Problem(
+        f"{deployment.source.name} runs {listing(names)} in float {where}{costs}",
+        f"{FULL_INTEGER}, and replace each layer that the converter then refuses",
+        subject=deployment.source.name,
+        model=deployment.source.name,
+        site=Site.of_model(deployment.source),
+        notes=(f"at {listing([str(ref) for ref in floats])}",),
+    )

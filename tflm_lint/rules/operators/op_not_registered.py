@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.kernel_inventory import (
+    resolver_of,
+)
+from tflm_lint.rules.operators.verdicts import defect_verdicts
+from tflm_lint.rules.rule import Unchecked, Verdict, rule
+
+
+@rule("error")
+def op_not_registered(facts: Facts) -> Iterator[Verdict]:
+    """The firmware's resolver does not hold a kernel that the model needs.
+
+    ## What it does
+
+    With replay, reads the real contents of the resolver, and sees an `Add` call fail because the
+    resolver is full. Without it, a missing `Register_` function proves that a kernel is not
+    registered, and so does a `MicroMutableOpResolver<N>` that is too small for the model. A linked
+    kernel proves nothing, so the rule then stays unchecked.
+
+    ## Why it matters
+
+    `AllocateTensors()` fails. Applications often ignore the status of their `Add` calls, so a full
+    resolver goes unnoticed until then:
+
+    ```text
+    Couldn't register builtin op #25, resolver size is too small (2).
+    Didn't find op for builtin opcode 'SOFTMAX'
+    ```
+
+    ## Example
+
+    ```cpp
+    tflite::MicroMutableOpResolver<2> resolver;
+    resolver.AddConv2D();
+    resolver.AddFullyConnected();
+    resolver.AddSoftmax();
+    ```
+
+    Use instead:
+
+    ```cpp
+    tflite::MicroMutableOpResolver<3> resolver;
+    TF_LITE_ENSURE_STATUS(resolver.AddConv2D());
+    TF_LITE_ENSURE_STATUS(resolver.AddFullyConnected());
+    TF_LITE_ENSURE_STATUS(resolver.AddSoftmax());
+    ```
+    """
+    yield from defect_verdicts(facts, "unregistered")
+    if facts.build is None:
+        yield Unchecked("only the firmware shows what is registered: pass its ELF")
+    elif any(d.source.model and resolver_of(d) is None for d in facts.deployments):
+        why = facts.replay_skipped or "it did not reach the resolver"
+        yield Unchecked(
+            facts.build.registrations_hidden
+            or f"a linked kernel need not be registered, and only replay can tell: {why}"
+        )

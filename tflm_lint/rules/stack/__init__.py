@@ -1,0 +1,1 @@
+"""Whether each stack holds its worst case."""

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.stacks.results import Stack
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.rules.rule import Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.stack.wording import (
+    doubts,
+    known_depth,
+    overflows,
+    stack_problem,
+    title,
+    unseen_stacks,
+)
+
+
+@rule("error")
+def stack_overflow(facts: Facts) -> Iterator[Verdict]:
+    """A known call path, with interrupts on top, needs more stack than there is.
+
+    ## What it does
+
+    Finds the deepest call path of the main stack and of each RTOS task, through TFLM's kernels,
+    virtual calls and tables of function pointers, and adds what interrupts put on that stack. It
+    compares the sum with the room that the stack really has: a task's size, or for the main stack
+    the distance to whatever lies below it.
+
+    Only calls that the program is known to make count as proof. Where the excess rests on a pointer
+    with several candidates, or the bound is incomplete, the rule is unchecked. A `measured` figure
+    in `[[stack]]` counts when it is higher, and stands in for an incomplete bound.
+
+    ## Why it matters
+
+    An overflow silently overwrites the heap, the arena or another task, and shows up later as a
+    wrong result or a hard fault. Only some systems notice: ESP-IDF prints
+    `***ERROR*** A stack overflow in task main has been detected.`, and Zephyr prints
+    `ZEPHYR FATAL ERROR 2: Stack overflow on CPU 0`.
+
+    ## Example
+
+    ```c
+    xTaskCreate(inference_task, "inference", 512, NULL, 1, NULL);  // 512 words are 2 KiB
+    ```
+
+    Use instead:
+
+    ```c
+    xTaskCreate(inference_task, "inference", 1024, NULL, 1, NULL);
+    ```
+    """
+    yield from unseen_stacks(facts)
+    for stack in facts.stacks.stacks:
+        if stack.room is not None and overflows(stack):
+            yield _overflow(facts, stack, stack.room)
+        elif stack.room is not None and stack.worst_case > stack.room:
+            yield Unchecked(
+                f"{title(stack)} overflows on a path that may never be taken: enlarge it, or"
+                " name the real targets of its function pointers in [calls]"
+            )
+        else:
+            yield from doubts(stack)
+
+
+def _overflow(facts: Facts, stack: Stack, room: int) -> Problem:
+    need = known_depth(stack)
+    message = f"{title(stack)} needs {in_bytes(need)}, and has room for {in_bytes(room)}"
+    return stack_problem(facts, stack, message, need, stack.usage.known)

@@ -1,0 +1,96 @@
+import re
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.stacks.results import Gap, Stack
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.names import qualified_name
+from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.stack.wording import quoted, title
+
+_MOST_NAMED = 3
+_CAUSES = {
+    "pointer": "{} calls through a pointer that could not be resolved",
+    "recursion": "{} is recursive",
+    "alloca": "{} has a frame of variable size (alloca, or a variable-length array)",
+    "code": "{} has code that could not be followed",
+    "handler": "the interrupt handlers that {} sets up could not be found",
+}
+
+
+@rule("note")
+def stack_unbounded(facts: Facts) -> Iterator[Verdict]:
+    """Recursion, `alloca` or an unresolved function pointer leaves a stack's bound incomplete.
+
+    ## What it does
+
+    Names each function whose stack use could not be followed, and the `[calls]` entry that would
+    settle a pointer. The worst case in the report then covers only the paths that were followed,
+    and `stack-overflow` is unchecked for that stack unless those paths already overflow it.
+
+    ## Why it matters
+
+    The true worst case may be deeper than the figure shown, by any amount.
+
+    ## Example
+
+    ```c
+    void uart_dispatch(struct uart *port) { port->on_event(port); }
+    ```
+
+    Name what the pointer can be, in `tflm-lint.toml`:
+
+    ```toml
+    [calls]
+    uart_dispatch = ["on_rx", "on_error"]
+    ```
+    """
+    if facts.stacks.unchecked:
+        yield Unchecked(facts.stacks.unchecked)
+    for stack in facts.stacks.stacks:
+        gaps = sorted(
+            stack.usage.gaps, key=lambda gap: (list(_CAUSES).index(gap.kind), gap.function)
+        )
+        if gaps:
+            yield Problem(
+                message=f"{title(stack)} needs {in_bytes(stack.worst_case)} on the paths that"
+                f" could be followed, which leaves out {_listed(gaps)}",
+                help=_settling(stack, gaps),
+                subject=stack.name,
+                site=Site(gaps[0].function, stack.location),
+                notes=tuple(_causes(gaps)),
+            )
+
+
+def _settling(stack: Stack, gaps: list[Gap]) -> str:
+    pointers = dict.fromkeys(qualified_name(gap.function) for gap in gaps if gap.kind == "pointer")
+    entries = ", ".join(f'`{_key(name)} = ["<target>"]`' for name in list(pointers)[:_MOST_NAMED])
+    more = " and likewise for the rest" if len(pointers) > _MOST_NAMED else ""
+    calls = f"name each pointer's targets under [calls]: {entries}{more}"
+    measure = (
+        "measure the stack on a board, and give that as `measured` in a [[stack]] table with"
+        f" `entry = {quoted(stack.name)}`"
+    )
+    if not pointers:
+        return measure
+    return calls if all(gap.kind == "pointer" for gap in gaps) else f"{calls}; or {measure}"
+
+
+def _listed(gaps: list[Gap]) -> str:
+    names = list(dict.fromkeys(qualified_name(gap.function) for gap in gaps))
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"what happens in {', '.join(names[:_MOST_NAMED])}{more}"
+
+
+def _causes(gaps: list[Gap]) -> Iterator[str]:
+    """A line for each function, or one for all the functions that share a common cause."""
+    for kind, cause in _CAUSES.items():
+        names = list(dict.fromkeys(qualified_name(g.function) for g in gaps if g.kind == kind))
+        if len(names) > _MOST_NAMED:
+            yield f"{cause.format(f'each of {len(names)} functions')}: {', '.join(names)}"
+        else:
+            yield from map(cause.format, names)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else quoted(name)
