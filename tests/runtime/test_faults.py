@@ -11,6 +11,7 @@ from tests.support.paths import MODELS
 from tflm_lint.model.graph import OPTIONAL_TENSOR
 from tflm_lint.model.reader import read_model
 from tflm_lint.runtime.advice import advise
+from tflm_lint.runtime.kernels.reference import convolution
 from tflm_lint.runtime.settings import CustomOp, Runtime
 from tflm_lint.runtime.simulate import simulate
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
@@ -54,6 +55,12 @@ def test_every_fault_is_found_in_one_run_and_the_arena_is_still_given():
 )
 def test_a_malformed_operator_is_a_fault(model, cause, kernels):
     assert cause in run(model, kernels=kernels).faults[0].cause
+
+
+def test_a_bug_in_a_kernel_is_not_blamed_on_the_model(monkeypatch):
+    monkeypatch.setattr(convolution, "allocate_multipliers", lambda node, count: [][count])
+    with pytest.raises(IndexError):
+        run(conv())
 
 
 def test_a_shape_that_overflows_leaves_no_allocation():

@@ -22,6 +22,8 @@ _OTHER_LIBRARIES = {
 
 
 class Advice(NamedTuple):
+    """A change to the model or the build, and what it saves."""
+
     change: str  # a noun phrase
     saving: int  # in bytes of `minimum`
 
@@ -48,7 +50,7 @@ def _changes(
     for library in _OTHER_LIBRARIES.get(runtime.kernels, ()):
         other = replace(runtime, kernels=library, registrations=None)
         yield f"the slower {library} kernels", model, other
-    if has_offline_plan(model):  # which holds only for the graph as it is
+    if has_offline_plan(model):  # a change to the graph would invalidate the plan
         return
     main, *called = model.subgraphs
     if quantized := _with_int8_inputs(main):

@@ -18,6 +18,8 @@ def int_array_size(count: int) -> int:
 
 
 class Arena:
+    """Records the requests to the arena, and the least size that satisfies them all."""
+
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.head = 0
@@ -34,8 +36,8 @@ class Arena:
         # TFLM checks this against the head alone, although temporaries may lie above it.
         self._must_reach(self.head)
 
-    def filled(self, size: int) -> None:
-        """A persistent buffer that is written at once, and so must spare the temporary tensors.
+    def persistent_written(self, size: int) -> None:
+        """A persistent buffer that is written at once, so it must not overlap temporary tensors.
 
         Allocation fails later on if it lands on the last pointer that is needed to free them.
         """

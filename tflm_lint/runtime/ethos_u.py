@@ -44,7 +44,7 @@ def compiled_for(model: Model) -> str | None:
 def fast_scratch_size(model: Model) -> int:
     """The bytes of fast memory that the NPU's driver must be given beside the arena, or 0.
 
-    Where one memory serves for both, Vela gives the fast scratch tensor the other one's size.
+    If there is no separate fast memory, Vela gives both scratch tensors the same size.
     """
     needed = 0
     for subgraph, operator in model.operators():

@@ -24,7 +24,7 @@ def explain(
     arena: Arena, timeline: Timeline, requests: Sequence[Request], offsets: Sequence[int]
 ) -> ArenaLayout:
     live = live_bytes(requests, len(timeline.steps))
-    # Of steps that tie, an operator says more than the entry to a subgraph.
+    # If steps tie, name an operator rather than the entry to a subgraph.
     peak = max(range(len(live)), key=lambda at: (live[at], timeline.steps[at][1] is not None))
     reused = PLANNERS[arena.runtime.planner].reuses_memory
     counted = [each for each in requests if each.first <= peak <= each.last or not reused]

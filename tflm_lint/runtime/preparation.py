@@ -32,7 +32,7 @@ def prepare_operators(state: GraphState) -> list[Node]:
         if kernel and kernel.data and size_of(kernel.data, node.runtime):
             node.persistent(kernel.data)
         if kernel and kernel.init:
-            _guarded(kernel.init, node)
+            _run_step(kernel.init, node)
     for node, kernel in kernels:
         if kernel:
             _prepare(node, kernel)
@@ -42,7 +42,7 @@ def prepare_operators(state: GraphState) -> list[Node]:
         reserve_scratch_requests(state)
     for node, kernel in kernels:
         if kernel and kernel.review:
-            _guarded(kernel.review, node)
+            _run_step(kernel.review, node)
     return nodes
 
 
@@ -71,36 +71,30 @@ def _takes_types(kernel: Kernel, node: Node) -> bool:
     trial = Node(node.state, node.subgraph, node.operator)
     for check in kernel.accepts:
         if isinstance(check, Types):
-            _guarded(check.apply, trial)
+            _run_step(check.apply, trial)
     return not trial.faults
 
 
 def _prepare(node: Node, kernel: Kernel) -> None:
     for check in kernel.accepts:
-        _guarded(check.apply, node)
-    _guarded(lambda node: node.hold(kernel.holds), node)
+        _run_step(check.apply, node)
+    _run_step(lambda node: node.open(kernel.opens), node)
     if kernel.prepare:
-        _guarded(kernel.prepare, node)
-    _check_for_any_kernel(node)
+        _run_step(kernel.prepare, node)
+    _check_interpreter_limits(node)
     node.faults = _one_per_cause(node.faults)
 
 
-def _guarded(action: Callable[[Node], None], node: Node) -> None:
-    """Kernels assume a well-formed operator, here as in C++. One that is not becomes a fault."""
+def _run_step(action: Callable[[Node], None], node: Node) -> None:
+    """Turn a malformed operator into a fault. Any other exception is a bug in this package."""
     try:
         action(node)
     except MalformedError as error:
-        cause = str(error)
-    except (ArithmeticError, LookupError, TypeError, ValueError):
-        cause = "is malformed: its operands, shapes and options do not fit together"
-    else:
-        return
-    if not node.faults:  # otherwise this only follows from a fault that is already known
-        node.refuse("limit", cause)
+        if not node.faults:  # otherwise this only follows from a fault that is already known
+            node.refuse("limit", str(error))
 
 
-def _check_for_any_kernel(node: Node) -> None:
-    """What the interpreter itself refuses."""
+def _check_interpreter_limits(node: Node) -> None:
     operator = node.operator
     if operator.has_custom_options and not operator.is_custom:
         node.refuse("limit", "is a builtin operator with custom options")
@@ -116,7 +110,7 @@ def _check_for_any_kernel(node: Node) -> None:
 
 
 def _one_per_cause(faults: list[Fault]) -> list[Fault]:
-    """A wrong type or a dynamic shape trips several checks, of which the first says the most."""
+    """A wrong type or open shape fails several checks. Keep the first: it is the clearest."""
     kept: dict[str, Fault] = {}
     for fault in faults:
         cause = fault.cause if fault.kind == "limit" else fault.kind

@@ -11,6 +11,8 @@ Stage = Literal["allocate", "invoke"]
 
 @dataclass(frozen=True)
 class OperatorRef:
+    """Identifies an operator in a model."""
+
     subgraph: int
     index: int
     name: str
@@ -33,12 +35,16 @@ class Fault:
 
 
 class ScratchUse(NamedTuple):
+    """The scratch bytes that one operator requests."""
+
     operator: OperatorRef
     size: int
 
 
 @dataclass(frozen=True)
 class Allocation:
+    """A model's arena, in bytes."""
+
     head: int
     tail: int
     used: int
@@ -51,6 +57,8 @@ class Allocation:
 
 @dataclass(frozen=True)
 class Simulation:
+    """The faults and the arena of one model on one runtime."""
+
     faults: tuple[Fault, ...]
     # Given even beside faults, as far as it can be worked out, for runtimes that differ from the
     # modelled one. None only when the tensors cannot be planned at all.

@@ -82,14 +82,14 @@ def _allocate(prepared: PreparedModel, arena: Arena) -> Allocation:
 
 
 def _least_head(tensors: Sequence[Request], steps: int) -> int:
-    """No planner does better than the tensors live at one time, or than an offline plan's top."""
+    """A lower bound on the head: the most bytes live at once, or an offline plan's end."""
     online = [each for each in tensors if each.offline_offset is None]
     tops = (each.offline_offset + each.size for each in tensors if each.offline_offset is not None)
     return max([*live_bytes(online, steps), *tops])
 
 
 def _version_faults(model: Model) -> Iterator[Fault]:
-    """The interpreter allocates regardless: it leaves this check to the application."""
+    """The interpreter does not check the schema version. Applications usually do."""
     if model.version != SCHEMA_VERSION:
         cause = f"has schema version {model.version}, and TFLM reads version {SCHEMA_VERSION}"
         yield Fault("invalid-model", None, cause, "invoke")
@@ -105,12 +105,14 @@ def _size_faults(prepared: PreparedModel) -> Iterator[Fault]:
 
 def _type_faults(prepared: PreparedModel) -> Iterator[Fault]:
     """Types and shapes that have no size, unless an operator's own fault accounts for them."""
-    blamed = [tensor for node in prepared.nodes if node.faults for tensor in node.tensors("i* o*")]
+    already_reported = [
+        tensor for node in prepared.nodes if node.faults for tensor in node.tensors("i* o*")
+    ]
     tensors = [tensor for _, tensor in prepared.tensors()]
     unknown = {tensor.type for tensor in tensors} - ELEMENT_SIZES.keys()
-    for name in sorted(unknown - {tensor.type for tensor in blamed}):
+    for name in sorted(unknown - {tensor.type for tensor in already_reported}):
         yield Fault("type", None, f"has tensors of type {name.lower()}, which TFLM cannot size")
-    if not any(min(tensor.shape, default=0) < 0 for tensor in blamed):
+    if not any(min(tensor.shape, default=0) < 0 for tensor in already_reported):
         for tensor in tensors:
             if min(tensor.shape, default=0) < 0:
                 cause = f"has a tensor ({tensor.name}) with an unknown dimension in its shape"

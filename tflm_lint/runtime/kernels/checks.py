@@ -14,6 +14,8 @@ from tflm_lint.runtime.tensors import channels, scale, zero_point
 
 
 class Check(ABC):
+    """One requirement of a kernel."""
+
     kind: FaultKind = "limit"
     needs_assertions = False
 
@@ -95,6 +97,8 @@ class Types(Check):
 
 
 class SameType(Check):
+    """The operands have one type."""
+
     kind = "type"
 
     def violation(self, node: Node) -> str | None:
@@ -106,6 +110,8 @@ class SameType(Check):
 
 
 class Quantized(Check):
+    """The operands have a scale and a zero point."""
+
     kind = "type"
 
     def violation(self, node: Node) -> str | None:
@@ -116,6 +122,8 @@ class Quantized(Check):
 
 
 class Symmetric(Check):
+    """The operands have a zero point of 0."""
+
     kind = "type"
 
     def violation(self, node: Node) -> str | None:
@@ -126,6 +134,8 @@ class Symmetric(Check):
 
 
 class SameQuantization(Check):
+    """The operands share their scale and zero point."""
+
     kind = "type"
 
     def violation(self, node: Node) -> str | None:
@@ -238,7 +248,7 @@ class Require(Check):
 
 
 class Assertion(Require):
-    """A condition that `Eval` asserts without need: built with NDEBUG, the kernel runs."""
+    """A needless assertion in `Eval`. Built with NDEBUG, the kernel runs correctly."""
 
     needs_assertions = True
 

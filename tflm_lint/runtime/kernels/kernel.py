@@ -11,8 +11,8 @@ from tflm_lint.runtime.kernels.node import Node
 class Kernel:
     """What a kernel accepts and asks for. The fields are in the order in which TFLM acts on them.
 
-    Checks and functions may index shapes and divide freely: where a malformed operator makes one
-    raise, the operator gets a fault.
+    Every check runs even after another has failed. So read dimensions and divisors through
+    `Node.dim`, `Node.shape` and `Node.divisor`, which report a malformed operator.
     """
 
     name: str  # the operator's name in a model
@@ -20,7 +20,7 @@ class Kernel:
     options: str | None = None  # the structure that its options are parsed into
     data: str | int | None = None  # what `Init` allocates: a structure's name, or a size
     init: Callable[[Node], None] | None = None  # for an `Init` that allocates more than that
-    holds: str = ""  # the operands that `Prepare` opens as temporary tensors, before `prepare`
+    opens: str = ""  # the operands that `Prepare` opens as temporary tensors, before `prepare`
     accepts: tuple[Check, ...] = ()
     prepare: Callable[[Node], None] | None = None  # any further requests, in the kernel's order
     review: Callable[[Node], None] | None = None  # for checks that need every operator prepared

@@ -4,6 +4,7 @@ Operands are named `i0`, `i1`... for inputs and `o0`... for outputs. In a list o
 "i0 i1 i2? o*", `?` marks one that may be absent and `*` stands for all that are present.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -44,6 +45,8 @@ def _position(operand: str) -> int:
 
 
 class Node:
+    """An operator being prepared: its operands, its requests for memory and its faults."""
+
     def __init__(self, state: GraphState, subgraph: int, operator: Operator) -> None:
         self.state = state
         self.runtime = state.arena.runtime
@@ -54,9 +57,11 @@ class Node:
         self.scratch_sizes: list[int] = []
         self.is_guessed = False  # its memory cannot be told from the model
 
+    def _indices(self, operand: str) -> tuple[int, ...]:
+        return self.operator.inputs if operand[0] == "i" else self.operator.outputs
+
     def optional(self, operand: str) -> Tensor | None:
-        indices = self.operator.inputs if operand[0] == "i" else self.operator.outputs
-        position = _position(operand)
+        indices, position = self._indices(operand), _position(operand)
         if position >= len(indices) or indices[position] == OPTIONAL_TENSOR:
             return None
         return self.state.tensors[self.subgraph][indices[position]]
@@ -72,8 +77,8 @@ class Node:
         found = []
         for operand in operands.split():
             if operand[1] == "*":
-                indices = self.operator.inputs if operand[0] == "i" else self.operator.outputs
-                found += self.operands(" ".join(f"{operand[0]}{n}?" for n in range(len(indices))))
+                positions = range(len(self._indices(operand)))
+                found += self.operands(" ".join(f"{operand[0]}{n}?" for n in positions))
             elif not operand.endswith("?") or self.optional(operand):
                 found.append((operand.rstrip("?"), self[operand]))
         return found
@@ -90,31 +95,40 @@ class Node:
             )
         return shape
 
+    def dim(self, operand: str, axis: int) -> int:
+        """The size of an axis that the kernel relies on. A negative axis counts from the back."""
+        shape = self[operand].shape
+        if not -len(shape) <= axis < len(shape):
+            raise MalformedError(f"needs a rank above {len(shape)} for {describe_operand(operand)}")
+        return shape[axis]
+
+    def divisor(self, name: str) -> int:
+        """An option that the kernel divides by."""
+        if not self.option(name):
+            raise MalformedError(f"divides by its option {name}, which is 0")
+        return self.option(name)
+
     def option(self, name: str) -> int:
         """A whole-number option. Like TFLM, this reads an absent one as 0."""
         value = self.operator.options.get(name, 0)
-        if not isinstance(value, int | float):
+        if not isinstance(value, int | float) or not math.isfinite(value):
             raise MalformedError(f"needs a number for its option {name}")
         return int(value)
 
-    def hold(self, operands: str) -> None:
-        """`AllocateTempInputTensor` or its kin, for each operand. Every call counts anew."""
+    def open(self, operands: str) -> None:
+        """`AllocateTemp...Tensor` for each operand. Opening one again allocates again."""
         for tensor in self.tensors(operands):
             self.state.arena.temporary_tensor(tensor)
-
-    def temporary(self, size: int, alignment: int = 4) -> None:
-        """`AllocateTempBuffer`."""
-        self.state.arena.temporary(_checked(size), alignment)
 
     def persistent(self, *structs: str | int) -> None:
         """`AllocatePersistentBuffer`, once for each size or name of a structure."""
         for struct in structs:
             self.state.arena.persistent(_checked(size_of(struct, self.runtime)))
 
-    def filled(self, *structs: str | int) -> None:
-        """Like `persistent`, for buffers that `Prepare` writes while it still holds its tensors."""
+    def persistent_written(self, *structs: str | int) -> None:
+        """Like `persistent`, for buffers that `Prepare` writes while its tensors are open."""
         for struct in structs:
-            self.state.arena.filled(_checked(size_of(struct, self.runtime)))
+            self.state.arena.persistent_written(_checked(size_of(struct, self.runtime)))
 
     def scratch(self, *sizes: int) -> None:
         """`RequestScratchBufferInArena`, once for each size. A request for 0 bytes counts too."""
@@ -125,13 +139,11 @@ class Node:
         if size:
             self.scratch(size)
 
-    def copy_shape(self, operand: str) -> None:
-        """`CreateWritableTensorDimsWithCopy`."""
-        self.filled(int_array_size(len(self[operand].shape)))
-
-    def reshape(self, operand: str, shape: tuple[int, ...]) -> None:
-        """Rewrite a tensor's shape, for the planner and for the operators that follow."""
+    def reshape(self, operand: str, shape: tuple[int, ...], *, copies: bool = True) -> None:
+        """Rewrite a tensor's shape. The model is read-only, so TFLM first copies the old one."""
         tensor = self[operand]
+        if copies:
+            self.persistent_written(int_array_size(len(tensor.shape)))
         self.state.tensors[self.subgraph][tensor.index] = replace(tensor, shape=shape)
 
     def place(self, operand: str) -> None:

@@ -42,7 +42,7 @@ def broadcast(*shapes: Shape) -> Shape | None:
     return tuple(reversed(result))
 
 
-def from_front(axis: int, rank: int) -> int:
+def positive_axis(axis: int, rank: int) -> int:
     """A negative axis counts from the back."""
     return axis + rank if axis < 0 else axis
 

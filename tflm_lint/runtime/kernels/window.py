@@ -15,6 +15,8 @@ POSITIVE_STRIDES = Require(
 
 
 class Axis(NamedTuple):
+    """A sliding window along the height or the width."""
+
     input: int
     filter: int
     output: int
@@ -24,7 +26,7 @@ class Axis(NamedTuple):
 
     @property
     def padding(self) -> int:
-        """Before the first element. TFLM goes by the output size it expects, not the model's."""
+        """The leading padding. TFLM computes it from the input, not from the stored output."""
         if not self.is_padded or min(self.stride, self.dilation) <= 0:
             return 0
         last_start = (self.input - 1) // self.stride * self.stride
@@ -32,12 +34,14 @@ class Axis(NamedTuple):
         return max(last_start + reach - self.input, 0) // 2
 
     @property
-    def slack(self) -> int:
+    def overrun(self) -> int:
         """How far an undilated filter's last step reaches past the input; negative if short."""
         return (self.output - 1) * self.stride + self.filter - self.input
 
 
 class Window(NamedTuple):
+    """A convolution's two spatial axes, and its batch and channel counts."""
+
     height: Axis
     width: Axis
     batches: int

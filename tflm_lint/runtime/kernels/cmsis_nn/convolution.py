@@ -11,20 +11,20 @@ from tflm_lint.runtime.kernels.reference.convolution import (
     CONV_CHANNELS,
     DEPTHWISE_CHANNELS,
     WEIGHTED_TYPES,
-    keep_multipliers,
+    allocate_multipliers,
 )
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.kernels.window import window_of
 
 
-def _open_weights(node: Node, channel_dimension: int) -> None:
+def _prepare_weights(node: Node, channel_dimension: int) -> None:
     if node["i0"].type != "FLOAT32":
-        keep_multipliers(node, node["i1"].shape[channel_dimension])
-    node.hold("i0 i1 i2? o0")
+        allocate_multipliers(node, node.dim("i1", channel_dimension))
+    node.open("i0 i1 i2? o0")
 
 
 def _prepare_conv(node: Node) -> None:
-    _open_weights(node, CONV_CHANNELS)
+    _prepare_weights(node, CONV_CHANNELS)
     if node["i0"].type == "INT8":
         node.scratch_if_any(scratch.conv_int8(window_of(node), node.runtime))
     elif node["i0"].type == "INT16":
@@ -32,7 +32,7 @@ def _prepare_conv(node: Node) -> None:
 
 
 def _prepare_depthwise(node: Node) -> None:
-    _open_weights(node, DEPTHWISE_CHANNELS)
+    _prepare_weights(node, DEPTHWISE_CHANNELS)
     if node["i0"].type == "INT8":
         formula = scratch.depthwise_int4 if node["i1"].type == "INT4" else scratch.depthwise_int8
         node.scratch_if_any(formula(window_of(node), node.runtime))
@@ -42,8 +42,8 @@ def _prepare_transposed(node: Node) -> None:
     if node["i2"].type != "INT8":
         convolution.prepare_transposed(node)
         return
-    keep_multipliers(node, node["i1"].shape[CONV_CHANNELS])
-    node.hold("i2 i1 i3? o0")
+    allocate_multipliers(node, node.dim("i1", CONV_CHANNELS))
+    node.open("i2 i1 i3? o0")
     node.scratch(*scratch.transposed_int8(window_of(node, "i2"), node.runtime))
 
 
@@ -58,7 +58,7 @@ def _reads_whole_row(node: Node) -> bool:
         if node["i1"].type == "INT4" or not scratch.runs_as_conv(window, node.runtime):
             return True
         window = window._replace(filter_channels=1)
-    return not scratch.runs_as_row(window, node.runtime) or window.width.slack >= -1
+    return not scratch.runs_as_row(window, node.runtime) or window.width.overrun >= -1
 
 
 _READS_WHOLE_ROW = Require(
@@ -102,7 +102,7 @@ _TRANSPOSE_CONV = replace(
 )
 
 _AVERAGE_POOL_2D = replace(
-    pooling.AVERAGE_POOL_2D, data=36, holds="i0 o0 i0 o0", prepare=_prepare_average_pool
+    pooling.AVERAGE_POOL_2D, data=36, opens="i0 o0 i0 o0", prepare=_prepare_average_pool
 )
 _MAX_POOL_2D = replace(pooling.MAX_POOL_2D, data=36)
 

@@ -16,25 +16,25 @@ from tflm_lint.runtime.kernels.reference.fully_connected import PER_TENSOR_REMED
 from tflm_lint.runtime.tensors import byte_size
 
 _SVDF_DATA = 40
-# The dense kernel asserts that the index of its scratch buffer is at least this, to no purpose.
+# The dense kernel asserts that the index of its scratch buffer is at least this, needlessly.
 _LEAST_SCRATCH_INDEX = 4
 
 
 def _request_row_sums(node: Node, rows: int, weights: str) -> None:
-    """They are worked out once and kept, unless the weights can change or size comes first."""
+    """The sums are persistent, unless the weights can change or the build optimizes for size."""
     if not scratch.has_mve(node.runtime):
         return
     is_constant = all(tensor.data is not None for tensor in node.tensors(weights))
     if is_constant and not node.runtime.optimized_for_size:
-        node.filled(4 * rows)
+        node.persistent_written(4 * rows)
     else:
         node.scratch(4 * rows)
 
 
 def _runs_as_conv(node: Node) -> bool:
-    """As a 1x1 convolution, which wants a multiplier and a shift for each channel."""
+    """Whether it runs as a 1x1 convolution, which needs a multiplier and shift per channel."""
     is_int8 = node["i0"].type == node["i1"].type == "INT8"
-    return is_int8 and len(node["o0"].shape) > 2 and node["i1"].shape[-1] % 4 == 0
+    return is_int8 and len(node["o0"].shape) > 2 and node.dim("i1", -1) % 4 == 0
 
 
 def _passes_index_assertion(node: Node) -> bool:
@@ -43,22 +43,21 @@ def _passes_index_assertion(node: Node) -> bool:
 
 
 def _prepare_fully_connected(node: Node) -> None:
-    fully_connected.keep_channel_multipliers(node)
-    depth, result = node["i1"].shape[-1], node["o0"].shape
+    fully_connected.allocate_channel_multipliers(node)
     if not _runs_as_conv(node):
         if node["i0"].type == node["i1"].type == "INT8":
-            _request_row_sums(node, result[-1], "i1 i2?")
+            _request_row_sums(node, node.dim("o0", -1), "i1 i2?")
         return
     if not is_per_channel(node):
-        node.scratch(8 * result[-1])
-    node.scratch_if_any(scratch.pointwise(depth, node.runtime))
+        node.scratch(8 * node.dim("o0", -1))
+    node.scratch_if_any(scratch.pointwise(node.dim("i1", -1), node.runtime))
 
 
 def _prepare_batch_matmul(node: Node) -> None:
     batch_matmul.prepare_product(node)
-    batch_matmul.keep_quantization(node)
+    batch_matmul.allocate_quantization(node)
     if node["i0"].type == "INT8" and scratch.has_mve(node.runtime):
-        node.scratch(4 * node["o0"].shape[-1])
+        node.scratch(4 * node.dim("o0", -1))
 
 
 def _init_svdf(node: Node) -> None:
@@ -68,16 +67,16 @@ def _init_svdf(node: Node) -> None:
 def _prepare_svdf(node: Node) -> None:
     recurrent.prepare_svdf(node)
     if node["i0"].type == "INT8":
-        _request_row_sums(node, node["i1"].shape[0], "i1")
+        _request_row_sums(node, node.dim("i1", 0), "i1")
 
 
 def _prepare_lstm(node: Node) -> None:
     if node["i0"].type not in ("INT8", "INT16"):
         recurrent.prepare_lstm(node)
         return
-    recurrent.keep_gate_multipliers(node)
+    recurrent.allocate_gate_multipliers(node)
     row_sums = recurrent.lstm_units(node) * (8 if node["i0"].type == "INT16" else 4)
-    node.filled(*[row_sums] * len(recurrent.LSTM_WEIGHTS.split()))
+    node.persistent_written(*[row_sums] * len(recurrent.LSTM_WEIGHTS.split()))
     node.scratch(*[byte_size(node[recurrent.CELL_STATE])] * 3)
 
 

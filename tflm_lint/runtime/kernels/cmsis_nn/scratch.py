@@ -39,6 +39,7 @@ def runs_as_row(window: Window, runtime: Runtime) -> bool:
         and not _is_1x1(window)
         and height.input == height.filter == width.dilation == 1
         and depth == window.filter_channels
+        and width.stride != 0
         and width.stride * depth % 4 == 0
     )
 
@@ -54,7 +55,7 @@ def conv_int8(window: Window, runtime: Runtime) -> int:
 
 def _padded_edge(width: Axis) -> int | None:
     """The positions that a one-row convolution copies to pad an end; None if the ends meet."""
-    odd = width.slack % 2 * (1 if width.slack > 0 else -1)  # as C's remainder
+    odd = width.overrun % 2 * (1 if width.overrun > 0 else -1)  # as C's remainder
     left, right = (
         max(1, -(-padding // width.stride)) if padding else 0
         for padding in (width.padding, width.padding + odd)
@@ -76,7 +77,7 @@ def depthwise_int4(window: Window, runtime: Runtime) -> int:
 
 
 def runs_as_conv(window: Window, runtime: Runtime) -> bool:
-    """With MVE, a depthwise convolution of one channel is a plain one with its weights turned."""
+    """With MVE, a one-channel depthwise convolution is a plain one with transposed weights."""
     most_channels = 8 if runtime.arm_compiler else 1
     return (
         has_mve(runtime) and window.input_channels == 1 and window.output_channels > most_channels
@@ -99,6 +100,6 @@ def transposed_int8(window: Window, runtime: Runtime) -> tuple[int, int]:
     height, width = window.height, window.width
     if max(height.stride, width.stride) <= 2 and window.input_channels > _DEEP_INPUT:
         return _columns(window, runtime), window.patch * window.output_channels
-    # The library does use the vertical stride in both.
+    # The vertical stride in the row's width is not a typo: CMSIS-NN does the same.
     row = (width.input - 1) * width.stride + max(width.filter, height.stride)
     return 4 * row * window.output_channels * max(height.filter, height.stride), 0

@@ -1,4 +1,4 @@
-"""The kernels that call ESP-NN. Its ADD, MUL, pooling and dense layers ask for nothing new."""
+"""The kernels that call ESP-NN. Its ADD, MUL, pooling and dense layers need no extra memory."""
 
 from dataclasses import replace
 
@@ -26,16 +26,16 @@ def _prepare_depthwise(node: Node) -> None:
 
 
 def _prepare_softmax(node: Node) -> None:
-    softmax.keep_lookup_tables(node)
+    softmax.allocate_lookup_tables(node)
     if node["i0"].type == node["o0"].type == "INT8":
-        # It goes by the second dimension. Where there is none, it reads past the shape.
+        # The size comes from the second dimension. At rank 1 the kernel reads past the shape.
         shape = node["i0"].shape
         node.is_guessed = len(shape) < 2
-        node.scratch_if_any(4 * shape[:2][-1])
+        node.scratch_if_any(4 * node.dim("i0", min(len(shape), 2) - 1))
 
 
 def _is_ungrouped_or_falls_back(node: Node) -> bool:
-    """The reference code serves for dilation and for int4 weights."""
+    """Dilated and int4 convolutions fall back to the reference code."""
     window = window_of(node)
     is_grouped = window.input_channels != window.filter_channels
     return not is_grouped or window.is_dilated or node["i1"].type == "INT4"

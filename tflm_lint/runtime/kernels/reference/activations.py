@@ -2,14 +2,7 @@
 
 import math
 
-from tflm_lint.runtime.kernels.checks import (
-    Arity,
-    Rank,
-    Require,
-    SameType,
-    Symmetric,
-    Types,
-)
+from tflm_lint.runtime.kernels.checks import Arity, Rank, Require, SameType, Symmetric, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
@@ -21,10 +14,7 @@ from tflm_lint.runtime.kernels.shapes import (
     same_shape,
     shapes_agree,
 )
-from tflm_lint.runtime.tensors import (
-    scale,
-    zero_point,
-)
+from tflm_lint.runtime.tensors import scale, zero_point
 
 
 def _has_q15_output(node: Node) -> bool:
@@ -49,7 +39,7 @@ _FLOAT_OR_QUANTIZED = Types("i0", "FLOAT32", "INT8", "INT16", stage="invoke")
 
 def _prepare_log_softmax(node: Node) -> None:
     if node["i0"].type == "INT8":
-        node.filled(28)
+        node.persistent_written(28)
 
 
 KERNELS = (
@@ -57,7 +47,7 @@ KERNELS = (
         "RELU",
         "AddRelu",
         data=28,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Symmetric("i0 o0", when="INT16"),
             Rank("i0 o0", 0, MAX_RANK, when="INT8 INT16"),
@@ -65,20 +55,20 @@ KERNELS = (
             *ELEMENTWISE,
         ),
     ),
-    Kernel("RELU6", "AddRelu6", data=8, holds="i0", accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE)),
+    Kernel("RELU6", "AddRelu6", data=8, opens="i0", accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE)),
     Kernel(
         "LEAKY_RELU",
         "AddLeakyRelu",
         options="TfLiteLeakyReluParams",
         data=24,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), _FLOAT_OR_QUANTIZED, *ELEMENTWISE),
     ),
     Kernel(
         "PRELU",
         "AddPrelu",
         data=28,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Types("i1", "INT8", when="o0: INT16"),
             _FLOAT_OR_QUANTIZED,
@@ -95,14 +85,14 @@ KERNELS = (
         "ELU",
         "AddElu",
         data=256,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), _FLOAT_OR_INT8, *ELEMENTWISE),
     ),
     Kernel(
         "HARD_SWISH",
         "AddHardSwish",
         data=20,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Require(
@@ -119,7 +109,7 @@ KERNELS = (
         "LOGISTIC",
         "AddLogistic",
         data=16,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             SameType("i0 o0"),
             Require(
@@ -137,13 +127,13 @@ KERNELS = (
         "TANH",
         "AddTanh",
         data=16,
-        holds="i0 i0 o0",
+        opens="i0 i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), *_INT16_TABLE, _FLOAT_OR_QUANTIZED, *ELEMENTWISE),
     ),
     Kernel(
         "LOG_SOFTMAX",
         "AddLogSoftmax",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             SameType("i0 o0"),

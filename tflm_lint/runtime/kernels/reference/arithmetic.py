@@ -43,19 +43,19 @@ def plain_int32(operands: str) -> Require:
 
 def _prepare_running_sum(node: Node) -> None:
     if node["o0"].type == "INT8":
-        node.filled(36)
+        node.persistent_written(36)
 
 
 def _prepare_add_n(node: Node) -> None:
     if node["o0"].type == "INT8":
-        node.filled(40)
+        node.persistent_written(40)
     node.scratch(POINTER * len(node.operator.inputs))
 
 
 _FLOOR_DIV = Kernel(
     "FLOOR_DIV",
     "AddFloorDiv",
-    holds="i0 i1 o0",
+    opens="i0 i1 o0",
     accepts=(Arity(2), SameType("i0 i1 o0"), Types("i0", "FLOAT32", stage="invoke"), *PAIRWISE),
 )
 
@@ -65,7 +65,7 @@ KERNELS = (
         "AddSub",
         options="TfLiteSubParams",
         data=52,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             rescalable("i0 i1", 20, when="o0: INT8"),
             rescalable("i0 i1", 15, when="o0: INT16"),
@@ -79,7 +79,7 @@ KERNELS = (
         "AddDiv",
         options="TfLiteDivParams",
         data=28,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             SameType("i0 i1 o0"),
             plain_int32("i0 i1"),
@@ -93,7 +93,7 @@ KERNELS = (
         "SQUARED_DIFFERENCE",
         "AddSquaredDifference",
         data=112,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             SameType("i0 i1"),
@@ -106,7 +106,7 @@ KERNELS = (
     Kernel(
         "ADD_N",
         "AddAddN",
-        holds="i* o0",
+        opens="i* o0",
         accepts=(
             Arity((2, None)),
             Types("i* o0", "FLOAT32", "INT8"),
@@ -121,7 +121,7 @@ KERNELS = (
         "CUMSUM",
         "AddCumSum",
         options="TfLiteCumsumParams",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0 o0", "FLOAT32", "INT8"),

@@ -13,11 +13,15 @@ from tflm_lint.runtime.tensors import byte_size, elements
 _QUANTIZATION_DATA = 28
 
 
+def _matrix(node: Node, operand: str, transposed: str) -> tuple[int, int]:
+    rows, columns = node.dim(operand, -2), node.dim(operand, -1)
+    return (columns, rows) if node.option(transposed) else (rows, columns)
+
+
 def _product_shape(node: Node) -> Shape | None:
-    left, right = node["i0"].shape, node["i1"].shape
-    rows, left_depth = left[:-3:-1] if node.option("adj_x") else left[-2:]
-    right_depth, columns = right[:-3:-1] if node.option("adj_y") else right[-2:]
-    batches = broadcast(left[:-2], right[:-2])
+    rows, left_depth = _matrix(node, "i0", "adj_x")
+    right_depth, columns = _matrix(node, "i1", "adj_y")
+    batches = broadcast(node["i0"].shape[:-2], node["i1"].shape[:-2])
     return (*batches, rows, columns) if batches is not None and left_depth == right_depth else None
 
 
@@ -28,9 +32,9 @@ def _output_holds_product(node: Node) -> bool:
     return len(shape) <= len(result.shape) and math.prod(shape) == elements(result)
 
 
-def keep_quantization(node: Node) -> None:
+def allocate_quantization(node: Node) -> None:
     if node["i0"].type != "FLOAT32":
-        node.filled(_QUANTIZATION_DATA)
+        node.persistent_written(_QUANTIZATION_DATA)
 
 
 def prepare_product(node: Node) -> None:
@@ -40,12 +44,11 @@ def prepare_product(node: Node) -> None:
             node.persistent(
                 "TfLiteEvalTensor", int_array_size(len(tensor.shape)), byte_size(tensor)
             )
-    node.copy_shape("o0")
     node.reshape("o0", _product_shape(node) or node["o0"].shape)
 
 
 def _prepare(node: Node) -> None:
-    keep_quantization(node)
+    allocate_quantization(node)
     prepare_product(node)
 
 
@@ -54,7 +57,7 @@ BATCH_MATMUL = Kernel(
     "AddBatchMatMul",
     options="TfLiteBatchMatMulParams",
     data=16,
-    holds="i0 i1 o0",
+    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         Types("i0 i1 o0", "FLOAT32", "INT8", "INT16"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tflm_lint.model.graph import Tensor
 from tflm_lint.runtime.kernels.checks import Arity, Require, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
-from tflm_lint.runtime.kernels.node import Node
+from tflm_lint.runtime.kernels.node import MalformedError, Node
 from tflm_lint.runtime.results import Stage
 from tflm_lint.runtime.tensors import byte_size, elements
 
@@ -13,6 +13,8 @@ from tflm_lint.runtime.tensors import byte_size, elements
 def _callees(node: Node) -> list[tuple[list[Tensor], list[Tensor]]]:
     """The inputs and outputs of each subgraph that the operator calls."""
     subgraphs = node.state.model.subgraphs
+    if len(node.operator.called_subgraphs) != 2:
+        raise MalformedError("needs two subgraphs to call")
     callees = []
     for index in node.operator.called_subgraphs:
         tensors = node.state.tensors[index]
@@ -36,7 +38,7 @@ def _check_copy(
 
 
 def _prepare_if(node: Node) -> None:
-    stages: tuple[Stage, ...] = ("allocate", "invoke")  # only the first branch is counted early
+    stages: tuple[Stage, ...] = ("allocate", "invoke")  # `Prepare` counts the first branch only
     for (inputs, outputs), counted in zip(_callees(node), stages, strict=True):
         _check_copy(node, node.tensors("i*")[1:], inputs, counted)
         if outputs or counted == "allocate":
@@ -65,7 +67,7 @@ KERNELS = (
         "AddIf",
         options="TfLiteIfParams",
         data=8,
-        holds="i0",
+        opens="i0",
         accepts=(
             Types("i0", "BOOL"),
             Require("needs a condition of one element", lambda node: elements(node["i0"]) == 1),

@@ -2,13 +2,8 @@
 
 from tflm_lint.runtime.kernels.checks import Arity, Require, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
-from tflm_lint.runtime.kernels.shapes import (
-    ELEMENTWISE,
-    FLOAT_ELEMENTWISE,
-)
-from tflm_lint.runtime.tensors import (
-    channels,
-)
+from tflm_lint.runtime.kernels.shapes import ELEMENTWISE, FLOAT_ELEMENTWISE
+from tflm_lint.runtime.tensors import channels
 
 _CAST_RESULTS = ("FLOAT32", "INT8", "INT16", "INT32", "UINT32")
 
@@ -17,7 +12,7 @@ KERNELS = (
         "QUANTIZE",
         "AddQuantize",
         data=32,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", "FLOAT32", "INT8", "UINT8", "INT16", "INT32"),
@@ -37,7 +32,7 @@ KERNELS = (
         "DEQUANTIZE",
         "AddDequantize",
         data=32,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Require(
@@ -55,7 +50,7 @@ KERNELS = (
         "CAST",
         "AddCast",
         options="TfLiteCastParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", *_CAST_RESULTS, "BOOL", stage="invoke"),

@@ -1,5 +1,7 @@
 """Plain, depthwise and transposed convolution."""
 
+import math
+
 from tflm_lint.runtime.kernels.checks import (
     Arity,
     Assertion,
@@ -10,7 +12,7 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
-from tflm_lint.runtime.kernels.node import Node
+from tflm_lint.runtime.kernels.node import MalformedError, Node
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.kernels.window import POSITIVE_STRIDES, window_of
 from tflm_lint.runtime.tensors import channels, elements
@@ -28,9 +30,9 @@ CONV_CHANNELS = 0
 DEPTHWISE_CHANNELS = 3
 
 
-def keep_multipliers(node: Node, count: int) -> None:
+def allocate_multipliers(node: Node, count: int) -> None:
     """A multiplier and a shift for each output channel."""
-    node.filled(4 * count, 4 * count)
+    node.persistent_written(4 * count, 4 * count)
 
 
 def unpack_int4(node: Node) -> None:
@@ -43,8 +45,8 @@ def _scaled_per_channel(source: str, dimension: int) -> tuple[Check, ...]:
         weights = node["i1"]
         if weights.quantization is None or channels(weights) <= 1:
             return True
-        named = weights.shape[weights.quantization.dimension]
-        return channels(weights) == weights.shape[dimension] == named
+        named = node.dim("i1", weights.quantization.dimension)
+        return channels(weights) == node.dim("i1", dimension) == named
 
     when = f"{source}: INT8 INT16"
     requirement = "needs its weights to have one scale, or one for each output channel"
@@ -55,74 +57,62 @@ def _scaled_per_channel(source: str, dimension: int) -> tuple[Check, ...]:
     )
 
 
-def _bias_fits(node: Node, bias: str) -> bool:
-    return all(elements(each) == node["o0"].shape[-1] for each in node.tensors(f"{bias}?"))
+def _output_fits(node: Node, source: str, channel_axis: int, bias: str) -> bool:
+    """The output has the input's batches, and as many channels as the weights and the bias."""
+    batches, _, _, depth = node.shape("o0", 4)
+    expected = node.dim(source, 0), node.dim("i1", channel_axis)
+    biases = node.tensors(f"{bias}?")
+    return (batches, depth) == expected and all(elements(each) == depth for each in biases)
+
+
+def _groups(node: Node) -> float:
+    window = window_of(node)
+    if not (window.input_channels and window.filter_channels):
+        raise MalformedError("has an input or weights with no channels")
+    return window.input_channels / window.filter_channels
 
 
 def _conv_shapes_fit(node: Node) -> bool:
-    window = window_of(node)
-    result = node["o0"].shape
-    return (
-        window.input_channels % window.filter_channels == 0
-        and (result[0], result[3]) == (window.batches, node["i1"].shape[CONV_CHANNELS])
-        and _bias_fits(node, "i2")
-    )
+    return _groups(node).is_integer() and _output_fits(node, "i0", CONV_CHANNELS, "i2")
 
 
 def groups_share_outputs(node: Node) -> bool:
-    window = window_of(node)
-    return window.output_channels % (window.input_channels // window.filter_channels) == 0
-
-
-def _depthwise_shapes_fit(node: Node) -> bool:
-    window = window_of(node)
-    return (
-        node["o0"].shape[0] == window.batches
-        and window.output_channels == window.filter_channels
-        and _bias_fits(node, "i2")
-    )
+    groups = math.floor(_groups(node))
+    return groups != 0 and node.dim("o0", 3) % groups == 0
 
 
 def _multiplier_fits(node: Node) -> bool:
-    return node["o0"].shape[3] == node["i0"].shape[3] * node.option("depth_multiplier")
+    return node.dim("o0", 3) == node.dim("i0", 3) * node.option("depth_multiplier")
 
 
 def _transposed_shapes_fit(node: Node) -> bool:
-    window = window_of(node, "i2")
-    result = node["o0"].shape
-    return (
-        (result[0], result[3]) == (window.batches, node["i1"].shape[CONV_CHANNELS])
-        and window.input_channels == window.filter_channels
-        and _bias_fits(node, "i3")
-    )
+    return node.dim("i2", 3) == node.dim("i1", 3) and _output_fits(node, "i2", CONV_CHANNELS, "i3")
 
 
 def depthwise_has_bias(when: str = "") -> Check:
-    """The portable routines assert the size of the bias. An absent one passes for one element."""
+    """The portable routines assert the bias's size, and count an absent one as 1 element."""
     return Assertion(
         "aborts without a bias",
-        lambda node: node.optional("i2") or node["o0"].shape[-1] == 1,
+        lambda node: node.optional("i2") or node.dim("o0", -1) == 1,
         when=when,
         remedy=ADD_A_BIAS,
     )
 
 
-def prepare_conv(node: Node) -> None:
-    keep_multipliers(node, node["i1"].shape[CONV_CHANNELS])
-    node.hold("i0 i1 i2? o0")
+def prepare_conv(node: Node, channel_axis: int = CONV_CHANNELS) -> None:
+    allocate_multipliers(node, node.dim("i1", channel_axis))
+    node.open("i0 i1 i2? o0")
     unpack_int4(node)
 
 
 def prepare_depthwise(node: Node) -> None:
-    keep_multipliers(node, node["i1"].shape[DEPTHWISE_CHANNELS])
-    node.hold("i0 i1 i2? o0")
-    unpack_int4(node)
+    prepare_conv(node, DEPTHWISE_CHANNELS)
 
 
 def prepare_transposed(node: Node) -> None:
-    keep_multipliers(node, node["i1"].shape[CONV_CHANNELS])
+    allocate_multipliers(node, node.dim("i1", CONV_CHANNELS))
     if node["i2"].type != "FLOAT32":
-        node.hold("i2 i1 i3? o0")
+        node.open("i2 i1 i3? o0")
     if node["i2"].type not in ("INT8", "INT16"):
         return
     is_int16 = node["i2"].type == "INT16"
@@ -137,7 +127,7 @@ CONV_2D = Kernel(
     "AddConv2D",
     options="TfLiteConvParams",
     data="OpDataConv",
-    holds="o0 i0 i1",
+    opens="o0 i0 i1",
     accepts=(
         Arity((2, 3)),
         Types("i0 i1 o0", *WEIGHTED_TYPES),
@@ -156,14 +146,14 @@ DEPTHWISE_CONV_2D = Kernel(
     "AddDepthwiseConv2D",
     options="TfLiteDepthwiseConvParams",
     data="OpDataConv",
-    holds="o0 i0 i1",
+    opens="o0 i0 i1",
     accepts=(
         Arity((2, 3)),
         Types("i0 i1 o0", *WEIGHTED_TYPES, stage="invoke"),
         Types("i0 i1 o0", *WEIGHTED_TYPES, when="FLOAT32 INT8 INT16"),
         *_scaled_per_channel("i0", DEPTHWISE_CHANNELS),
         Rank("i0 i1 o0", 4, 4, stage="invoke"),
-        shapes_agree(_depthwise_shapes_fit, "invoke"),
+        shapes_agree(lambda node: _output_fits(node, "i0", DEPTHWISE_CHANNELS, "i2"), "invoke"),
         Require(
             "needs a depth_multiplier that is its output channels over its input channels",
             _multiplier_fits,
@@ -181,7 +171,7 @@ TRANSPOSE_CONV = Kernel(
     "AddTransposeConv",
     options="TfLiteTransposeConvParams",
     data="TransposeConv::OpData",
-    holds="o0 i2 i1",
+    opens="o0 i2 i1",
     accepts=(
         Arity((3, 4)),
         Types("i2 i1 o0", *TRANSPOSED_TYPES, stage="invoke"),

@@ -11,6 +11,8 @@ from tflm_lint.runtime.tensors import channels
 
 
 class _Method(NamedTuple):
+    """A compression method: the size of its state, and the types that it expands to."""
+
     state_size: int
     types: tuple[str, ...]
 
@@ -36,15 +38,15 @@ def _prepare_pruning(node: Node, result: Tensor) -> None:
     if result.type != "INT8":
         node.refuse("type", "needs zero points of 0 for pruned weights that are not int8")
     elif channels(result) > 1:
-        node.filled(channels(result))
+        node.persistent_written(channels(result))
 
 
 def _prepare_output(node: Node, header: bytes, result: Tensor) -> None:
-    kind, version, _, _, method_version, parameters = header[:6]
+    kind, version, _, _, method_version, parameters = header.ljust(6, b"\0")[:6]
     if kind not in _METHODS or (version, method_version) != (1, 1):
         node.refuse("limit", "knows only version 1 of lookup tables, Huffman coding and pruning")
         return
-    node.filled(_METHODS[kind].state_size)
+    node.persistent_written(_METHODS[kind].state_size)
     has_narrow_table = kind == _HUFFMAN and not parameters & 1
     if has_narrow_table and result.type != "INT8":
         node.refuse("type", "needs a 32-bit Huffman table for any type but int8")
@@ -61,7 +63,7 @@ def _prepare(node: Node) -> None:
     node.persistent(POINTER * len(results))
     for position, result in enumerate(results):
         header = f"i{2 * position + 1}"
-        node.hold(f"i{2 * position} {header} o{position}")
+        node.open(f"i{2 * position} {header} o{position}")
         if data := node[header].data:
             _prepare_output(node, bytes(data[:_HEADER_SIZE]), result)
 

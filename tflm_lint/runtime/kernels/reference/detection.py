@@ -39,7 +39,7 @@ KERNELS = (
         "TFLite_Detection_PostProcess",
         "AddDetectionPostprocess",
         data=112,
-        holds="i0 i1 i2",
+        opens="i0 i1 i2",
         accepts=(
             Arity(3, 4),
             Rank("i0 i1", 3, 3),

@@ -17,7 +17,7 @@ KERNELS = (
         ETHOS_U,
         "AddEthosU",
         data=12,
-        holds="i0",
+        opens="i0",
         accepts=(
             Arity((1, None), (0, None)),
             Require(

@@ -6,7 +6,7 @@ from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference.convolution import (
     SCALED_OUTPUT,
     WEIGHTED_TYPES,
-    keep_multipliers,
+    allocate_multipliers,
     unpack_int4,
 )
 from tflm_lint.runtime.kernels.shapes import FITS_RUNTIME_SHAPE, shapes_agree
@@ -23,28 +23,28 @@ def is_per_channel(node: Node) -> bool:
     return node["i0"].type != "FLOAT32" and channels(node["i1"]) > 1
 
 
-def keep_channel_multipliers(node: Node) -> None:
+def allocate_channel_multipliers(node: Node) -> None:
     if is_per_channel(node):
-        keep_multipliers(node, channels(node["i1"]))
+        allocate_multipliers(node, channels(node["i1"]))
 
 
 def _scales_fit(node: Node) -> bool:
     source, weights, result = node.tensors("i0 i1 o0")
     if weights.quantization and is_per_channel(node):
-        return channels(weights) == weights.shape[weights.quantization.dimension]
+        return channels(weights) == node.dim("i1", weights.quantization.dimension)
     product = scale(source) * scale(weights)
     errors = (abs(product - scale(bias)) for bias in node.tensors("i2?"))
     return max(errors, default=0) <= _BIAS_SCALE_TOLERANCE * scale(result)
 
 
 def _units_fit(node: Node) -> bool:
-    units, outputs = node["i1"].shape[-2], node["o0"].shape[-1]
+    units, outputs = node.dim("i1", -2), node.dim("o0", -1)
     return outputs == units if node["i0"].type == "FLOAT32" else outputs <= units
 
 
 def _prepare(node: Node) -> None:
     unpack_int4(node)
-    keep_channel_multipliers(node)
+    allocate_channel_multipliers(node)
 
 
 FULLY_CONNECTED = Kernel(
@@ -52,7 +52,7 @@ FULLY_CONNECTED = Kernel(
     "AddFullyConnected",
     options="TfLiteFullyConnectedParams",
     data="OpDataFullyConnected",
-    holds="i0 i1 i2? o0",
+    opens="i0 i1 i2? o0",
     accepts=(
         Types("i0 i1 o0", *WEIGHTED_TYPES, stage="invoke"),
         Types("i0 i1 o0", *WEIGHTED_TYPES, when="FLOAT32 INT8 INT16"),

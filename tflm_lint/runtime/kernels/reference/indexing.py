@@ -10,14 +10,10 @@ from tflm_lint.runtime.kernels.shapes import (
     FITS_RUNTIME_SHAPE,
     MAX_RANK,
     Shape,
-    from_front,
+    positive_axis,
     shapes_agree,
 )
-from tflm_lint.runtime.tensors import (
-    elements,
-    integers,
-    zero_point,
-)
+from tflm_lint.runtime.tensors import elements, integers, zero_point
 
 _SLICE_TYPES = ("FLOAT32", "INT8", "INT16", "INT32", "BOOL")
 _INT32_INDICES = "cast the indices with `tf.cast(indices, tf.int32)`"
@@ -37,17 +33,13 @@ def _strided_shape(node: Node) -> Shape | None:
     def is_set(mask: str, axis: int) -> int:
         return node.option(mask) >> axis & 1
 
-    return tuple(
-        len(
-            range(size)[
-                None if is_set("begin_mask", axis) else begins[axis] : None
-                if is_set("end_mask", axis)
-                else ends[axis] : strides[axis]
-            ]
-        )
-        for axis, size in enumerate(sizes)
-        if not is_set("shrink_axis_mask", axis)
-    )
+    shape = []
+    for axis, size in enumerate(sizes):
+        begin = None if is_set("begin_mask", axis) else begins[axis]
+        end = None if is_set("end_mask", axis) else ends[axis]
+        if not is_set("shrink_axis_mask", axis):
+            shape.append(len(range(size)[begin : end : strides[axis]]))
+    return tuple(shape)
 
 
 def _slices_as_declared(node: Node) -> bool:
@@ -62,8 +54,8 @@ def _gather_axes(node: Node) -> tuple[int, int]:
     """The number of batch dimensions, and the axis."""
     source, indices = node.tensors("i0 i1")
     return (
-        from_front(node.option("batch_dims"), len(indices.shape)),
-        from_front(node.option("axis"), len(source.shape)),
+        positive_axis(node.option("batch_dims"), len(indices.shape)),
+        positive_axis(node.option("axis"), len(source.shape)),
     )
 
 
@@ -76,29 +68,27 @@ def _has_gather_axes(node: Node) -> bool:
 def _prepare_gather(node: Node) -> None:
     source, indices = node["i0"].shape, node["i1"].shape
     batch, axis = _gather_axes(node)
-    node.copy_shape("o0")
     node.reshape("o0", source[:axis] + indices[batch:] + source[axis + 1 :])
 
 
 def _prepare_gather_nd(node: Node) -> None:
-    *picks, depth = node["i1"].shape
-    node.copy_shape("o0")
-    node.reshape("o0", (*picks, *node["i0"].shape[depth:]))
+    node.reshape("o0", node["i1"].shape[:-1] + node["i0"].shape[node.dim("i1", -1) :])
 
 
-def _looked_up(node: Node) -> Shape:
+def _lookup_shape(node: Node) -> Shape:
     table = node["i1"].shape
     return node["i0"].shape[:1] + table[1:] + node["o0"].shape[len(table) :]
 
 
 def _has_room_for_lookup(node: Node) -> bool:
     table, result = node.tensors("i1 o0")
-    return len(result.shape) >= len(table.shape) and math.prod(_looked_up(node)) <= elements(result)
+    return len(result.shape) >= len(table.shape) and math.prod(_lookup_shape(node)) <= elements(
+        result
+    )
 
 
 def _prepare_embedding_lookup(node: Node) -> None:
-    node.copy_shape("o0")
-    node.reshape("o0", _looked_up(node))
+    node.reshape("o0", _lookup_shape(node))
     node.persistent(8)
 
 
@@ -111,7 +101,7 @@ def _update_fits(node: Node) -> bool:
 
 def _reverses_adjacent_axes(node: Node) -> bool:
     rank = len(node["i0"].shape)
-    axes = sorted(from_front(axis, rank) for axis in integers(node["i1"]) or ())
+    axes = sorted(positive_axis(axis, rank) for axis in integers(node["i1"]) or ())
     return not axes or axes == list(range(rank)[axes[0] : axes[-1] + 1])
 
 
@@ -119,7 +109,7 @@ KERNELS = (
     Kernel(
         "SLICE",
         "AddSlice",
-        holds="i0 i1 i2 o0",
+        opens="i0 i1 i2 o0",
         accepts=(
             Arity(3),
             SameType("i0 o0"),
@@ -134,7 +124,7 @@ KERNELS = (
         "AddStridedSlice",
         options="TfLiteStridedSliceParams",
         data=84,
-        holds="i0 i1 i2 i3 o0",
+        opens="i0 i1 i2 i3 o0",
         accepts=(
             Arity(4),
             Rank("i0", 0, 4),
@@ -152,7 +142,7 @@ KERNELS = (
         "GATHER",
         "AddGather",
         options="TfLiteGatherParams",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0", "FLOAT32", "INT8"),
@@ -167,7 +157,7 @@ KERNELS = (
     Kernel(
         "GATHER_ND",
         "AddGatherNd",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0", "FLOAT32", "INT8"),
@@ -175,7 +165,7 @@ KERNELS = (
             Rank("i0 i1", 1),
             Require(
                 "needs indices of at most 5 coordinates, and no more than its input has axes",
-                lambda node: node["i1"].shape[-1] <= min(5, len(node["i0"].shape)),
+                lambda node: node.dim("i1", -1) <= min(5, len(node["i0"].shape)),
             ),
         ),
         prepare=_prepare_gather_nd,
@@ -183,7 +173,7 @@ KERNELS = (
     Kernel(
         "EMBEDDING_LOOKUP",
         "AddEmbeddingLookup",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i1 o0", "FLOAT32", "INT8", "INT8 FLOAT32"),
@@ -203,7 +193,7 @@ KERNELS = (
     Kernel(
         "DYNAMIC_UPDATE_SLICE",
         "AddDynamicUpdateSlice",
-        holds="i0 i1 i2 o0",
+        opens="i0 i1 i2 o0",
         accepts=(
             Arity(3),
             SameType("i0 i1"),
@@ -216,7 +206,7 @@ KERNELS = (
     Kernel(
         "REVERSE_V2",
         "AddReverseV2",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0 o0", *_SLICE_TYPES, "UINT8", "INT64"),

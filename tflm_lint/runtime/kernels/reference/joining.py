@@ -13,17 +13,14 @@ from tflm_lint.runtime.kernels.checks import (
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
-from tflm_lint.runtime.kernels.shapes import MAX_RANK, Shape, from_front, shapes_agree
-from tflm_lint.runtime.tensors import (
-    elements,
-    integers,
-)
+from tflm_lint.runtime.kernels.shapes import MAX_RANK, Shape, positive_axis, shapes_agree
+from tflm_lint.runtime.tensors import elements, integers
 
 _SPLIT_TYPES = ("FLOAT32", "INT8", "INT16", "INT32")
 
 
 def _add_up_to(whole: Shape, parts: list[Tensor], axis: int) -> bool:
-    axis = from_front(axis, len(whole))
+    axis = positive_axis(axis, len(whole))
     if not 0 <= axis < len(whole) or any(len(part.shape) != len(whole) for part in parts):
         return False
     return sum(part.shape[axis] for part in parts) == whole[axis]
@@ -57,7 +54,7 @@ KERNELS = (
         "AddConcatenation",
         options="TfLiteConcatenationParams",
         data="OpDataConcatenation",
-        holds="i0 o0 i*",
+        opens="i0 o0 i*",
         accepts=(
             Arity((1, 10), remedy="concatenate in stages of at most 10 tensors"),
             Types("i* o0", "FLOAT32", "INT8", "INT16", "INT32", "INT64", "BOOL"),
@@ -84,14 +81,14 @@ KERNELS = (
         "SPLIT",
         "AddSplit",
         options="TfLiteSplitParams",
-        holds="i0",
+        opens="i0",
         accepts=(Constant("i0"), Types("i1", *_SPLIT_TYPES, stage="invoke"), _splits("i1", "i0")),
     ),
     Kernel(
         "SPLIT_V",
         "AddSplitV",
         options="TfLiteSplitVParams",
-        holds="i2",
+        opens="i2",
         accepts=(
             Arity(3, (1, None)),
             Constant("i2"),

@@ -4,10 +4,7 @@ from tflm_lint.runtime.kernels.checks import Arity, Rank, Require, SameType, Typ
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, PAIRWISE, broadcast, shapes_agree
-from tflm_lint.runtime.tensors import (
-    elements,
-    scale,
-)
+from tflm_lint.runtime.tensors import elements, scale
 
 _SCALES_BELOW_ONE = Require(
     "needs input scales above 0 and below 1",
@@ -21,7 +18,7 @@ _SCALES_BELOW_ONE = Require(
 def _comparison(name: str, add_call: str, *more_types: str) -> Kernel:
     types = Types("i0", "FLOAT32", "INT8", "INT32", "INT64", *more_types, stage="invoke")
     return Kernel(
-        name, add_call, data=32, holds="i0 i1", accepts=(_SCALES_BELOW_ONE, types, *PAIRWISE)
+        name, add_call, data=32, opens="i0 i1", accepts=(_SCALES_BELOW_ONE, types, *PAIRWISE)
     )
 
 
@@ -39,7 +36,7 @@ SELECT_V2 = Kernel(
     "SELECT_V2",
     "AddSelectV2",
     data=1,
-    holds="i0 i1 i2 o0",
+    opens="i0 i1 i2 o0",
     accepts=(
         Arity(3),
         Types("i0", "BOOL"),

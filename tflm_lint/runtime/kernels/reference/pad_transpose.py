@@ -38,7 +38,7 @@ PAD = Kernel(
     "PAD",
     "AddPad",
     data=56,
-    holds="i0 i1 i2? o0",
+    opens="i0 i1 i2? o0",
     accepts=(
         Arity((2, 3)),
         SameType("i0 i2? o0"),
@@ -65,7 +65,7 @@ PADV2 = replace(PAD, name="PADV2", add_call="AddPadV2")
 TRANSPOSE = Kernel(
     "TRANSPOSE",
     "AddTranspose",
-    holds="i0 i1 o0",
+    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         Rank("i0", 0, 5),

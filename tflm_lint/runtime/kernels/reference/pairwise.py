@@ -13,7 +13,7 @@ ADD = Kernel(
     "AddAdd",
     options="TfLiteAddParams",
     data=60,
-    holds="i0 i1 o0",
+    opens="i0 i1 o0",
     accepts=(
         Types("o0", "FLOAT32", "INT8", "INT16", "INT32", stage="invoke"),
         rescalable("i0 i1", 20, when="o0: INT8"),
@@ -28,7 +28,7 @@ MUL = Kernel(
     "AddMul",
     options="TfLiteMulParams",
     data=36,
-    holds="i0 i1 o0",
+    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         SameType("i0 i1"),

@@ -25,7 +25,7 @@ AVERAGE_POOL_2D = Kernel(
     "AddAveragePool2D",
     options="TfLitePoolParams",
     data=32,
-    holds="i0 o0",
+    opens="i0 o0",
     accepts=(
         Types("i0", "FLOAT32", "INT8", "INT16"),
         Require(

@@ -3,7 +3,7 @@
 from tflm_lint.runtime.kernels.checks import Arity, Check, Rank, Require, SameType, Symmetric, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
-from tflm_lint.runtime.kernels.reference.convolution import keep_multipliers
+from tflm_lint.runtime.kernels.reference.convolution import allocate_multipliers
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.tensors import byte_size, channels, elements, scale
 
@@ -26,11 +26,11 @@ def _is_variable(operands: str) -> Check:
 def _svdf_shapes_fit(node: Node) -> bool:
     batches, features = node.shape("i0", 2)
     filters, memory = node.shape("i2", 2)
-    units, rest = divmod(filters, node.option("rank"))
+    units, rest = divmod(filters, node.divisor("rank"))
     return (
         not rest
         and node["i1"].shape == (filters, features)
-        and all(bias.shape[0] == units for bias in node.tensors("i3?"))
+        and (not node.optional("i3") or node.dim("i3", 0) == units)
         and node["i4"].shape == (batches, memory * filters)
         and node["o0"].shape == (batches, units)
     )
@@ -41,13 +41,13 @@ def _svdf_bias_scale_fits(node: Node) -> bool:
 
 
 def prepare_svdf(node: Node) -> None:
-    node.scratch(4 * node["i0"].shape[0] * node["i1"].shape[0])
+    node.scratch(4 * node.dim("i0", 0) * node.dim("i1", 0))
     if node["i0"].type == "INT8":
         node.scratch(4 * elements(node["o0"]))
 
 
 def lstm_units(node: Node) -> int:
-    return node[_HIDDEN_STATE].shape[1]
+    return node.dim(_HIDDEN_STATE, 1)
 
 
 def _lstm_shapes_fit(node: Node) -> bool:
@@ -66,16 +66,16 @@ def _lstm_shapes_fit(node: Node) -> bool:
     ) and all(elements(node[state]) == batches * units for state in (_HIDDEN_STATE, CELL_STATE))
 
 
-def keep_gate_multipliers(node: Node) -> None:
+def allocate_gate_multipliers(node: Node) -> None:
     """Each gate is set up as a dense layer, which allocates for per-channel weights."""
     if node["i0"].type != "FLOAT32":
         for weights in node.tensors(LSTM_WEIGHTS):
             if channels(weights) > 1:
-                keep_multipliers(node, channels(weights))
+                allocate_multipliers(node, channels(weights))
 
 
 def prepare_lstm(node: Node) -> None:
-    keep_gate_multipliers(node)
+    allocate_gate_multipliers(node)
     node.scratch(*[byte_size(node[CELL_STATE])] * 4)
 
 
@@ -84,7 +84,7 @@ SVDF = Kernel(
     "AddSvdf",
     options="TfLiteSVDFParams",
     data=36,
-    holds="i0 i1 i2 i3? i4 o0",
+    opens="i0 i1 i2 i3? i4 o0",
     accepts=(
         Arity(5),
         Types("i0 i1 o0", "FLOAT32", "INT8"),
@@ -109,7 +109,7 @@ LSTM = Kernel(
     "AddUnidirectionalSequenceLSTM",
     options="TfLiteUnidirectionalSequenceLSTMParams",
     data=688,
-    holds="i* o0",
+    opens="i* o0",
     accepts=(
         Arity(24),
         Require(

@@ -14,16 +14,13 @@ from tflm_lint.runtime.kernels.checks import (
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
-from tflm_lint.runtime.kernels.shapes import MAX_RANK, from_front, same_shape, shapes_agree
-from tflm_lint.runtime.tensors import (
-    elements,
-    integers,
-)
+from tflm_lint.runtime.kernels.shapes import MAX_RANK, positive_axis, same_shape, shapes_agree
+from tflm_lint.runtime.tensors import elements, integers
 
 
 def _prepare_reduction(node: Node) -> None:
     """Every reduction opens its operands twice, and keeps an index and its axes in scratch."""
-    node.hold("i0 i1 o0" if node["i0"].type == "INT8" else "i0 i1")
+    node.open("i0 i1 o0" if node["i0"].type == "INT8" else "i0 i1")
     node.scratch(4 * len(node["i0"].shape), 4 * elements(node["i1"]))
 
 
@@ -41,7 +38,7 @@ def _reduction(
         add_call,
         options="TfLiteReducerParams",
         data=44,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(Arity(2), Types("i1", "INT32"), *accepts),
         prepare=prepare,
     )
@@ -51,7 +48,7 @@ def _drops_one_axis(node: Node) -> bool:
     shape, axes = node["i0"].shape, integers(node["i1"])
     if not axes:
         return len(node["o0"].shape) == len(shape) - 1
-    axis = from_front(axes[0], len(shape))
+    axis = positive_axis(axes[0], len(shape))
     return node["o0"].shape == shape[:axis] + shape[axis + 1 :]
 
 
@@ -77,18 +74,10 @@ def _prepare_l2_pool(node: Node) -> None:
     def pooled(size: int, window: str, stride: str) -> int:
         is_valid_padding = node.option("padding") == 1
         positions = size - node.option(window) + 1 if is_valid_padding else size
-        return math.ceil(positions / node.option(stride))
+        return math.ceil(positions / node.divisor(stride))
 
-    node.copy_shape("o0")
-    node.reshape(
-        "o0",
-        (
-            batches,
-            pooled(height, "filter_height", "stride_h"),
-            pooled(width, "filter_width", "stride_w"),
-            depth,
-        ),
-    )
+    rows = pooled(height, "filter_height", "stride_h")
+    node.reshape("o0", (batches, rows, pooled(width, "filter_width", "stride_w"), depth))
 
 
 _EXTREME = (
@@ -125,7 +114,7 @@ KERNELS = (
         "AddL2Normalization",
         options="TfLiteL2NormParams",
         data=4,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0 o0", "FLOAT32", "INT8"),
@@ -139,7 +128,7 @@ KERNELS = (
         "L2_POOL_2D",
         "AddL2Pool2D",
         options="TfLitePoolParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(Arity(1), Types("i0 o0", "FLOAT32"), Rank("i0 o0", 4, 4)),
         prepare=_prepare_l2_pool,
     ),

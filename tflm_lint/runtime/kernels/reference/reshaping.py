@@ -12,14 +12,10 @@ from tflm_lint.runtime.kernels.shapes import (
     MAX_RANK,
     Shape,
     broadcast,
-    from_front,
+    positive_axis,
     shapes_agree,
 )
-from tflm_lint.runtime.tensors import (
-    byte_size,
-    elements,
-    integers,
-)
+from tflm_lint.runtime.tensors import byte_size, elements, integers
 
 
 def _reshaped(node: Node) -> Shape:
@@ -34,16 +30,16 @@ def _reshaped(node: Node) -> Shape:
 
 
 def _prepare_reshape(node: Node) -> None:
-    if -1 in node["o0"].shape:
-        node.copy_shape("o0")
-    node.reshape("o0", _reshaped(node))
+    node.reshape("o0", _reshaped(node), copies=-1 in node["o0"].shape)
 
 
 def _squeezes_ones(node: Node) -> bool:
     shape, result = node["i0"].shape, node["o0"].shape
     ones = {axis for axis, size in enumerate(shape) if size == 1}
     asked = node.operator.options.get("squeeze_dims")
-    axes = {from_front(int(axis), len(shape)) for axis in asked} if isinstance(asked, tuple) else ()
+    axes = (
+        {positive_axis(int(axis), len(shape)) for axis in asked} if isinstance(asked, tuple) else ()
+    )
     dropped = axes or ones
     kept = (size for axis, size in enumerate(shape) if axis not in dropped)
     return ones.issuperset(dropped) and all(map(le, kept, result))
@@ -53,7 +49,7 @@ def _inserts_one_axis(node: Node) -> bool:
     shape, axes = node["i0"].shape, integers(node["i1"])
     if not axes:
         return True
-    axis = from_front(axes[0], len(shape) + 1)
+    axis = positive_axis(axes[0], len(shape) + 1)
     return node["o0"].shape == (*shape[:axis], 1, *shape[axis:])
 
 
@@ -66,7 +62,7 @@ KERNELS = (
         "RESHAPE",
         "AddReshape",
         options="TfLiteReshapeParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity((1, 2)),
             SameType("i0 o0"),
@@ -78,7 +74,7 @@ KERNELS = (
         "SQUEEZE",
         "AddSqueeze",
         options="TfLiteSqueezeParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Rank("i0", 0, 8),
@@ -89,7 +85,7 @@ KERNELS = (
     Kernel(
         "EXPAND_DIMS",
         "AddExpandDims",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Constant("i1"),
@@ -112,13 +108,13 @@ KERNELS = (
     Kernel(
         "BROADCAST_ARGS",
         "AddBroadcastArgs",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(Arity(2), Types("i0 i1 o0", "INT32", "INT64"), Rank("i0 i1 o0", 1, 1)),
     ),
     Kernel(
         "BROADCAST_TO",
         "AddBroadcastTo",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Constant("i1"),
@@ -135,7 +131,7 @@ KERNELS = (
     Kernel(
         "FILL",
         "AddFill",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Constant("i0"),
             Types("i0", "INT8", "INT16", "INT32", "INT64"),
@@ -150,7 +146,7 @@ KERNELS = (
     Kernel(
         "ZEROS_LIKE",
         "AddZerosLike",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", "FLOAT32", "INT8", "INT32", "INT64", stage="invoke"),

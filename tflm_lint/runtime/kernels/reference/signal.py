@@ -33,7 +33,7 @@ def _signal(
         f"Add{name}",
         data=data,
         init=init,
-        holds="i* o*",
+        opens="i* o*",
         accepts=accepts,
         prepare=prepare,
         is_custom=True,
@@ -72,21 +72,23 @@ def _ring_size(samples: int) -> int:
 def _state_per_stream(node: Node, size: int, *, tables: int, frame_axes: int = 1) -> None:
     """The leading axes are independent streams, each with its own state in tables of pointers."""
     streams = math.prod(node["i0"].shape[:-frame_axes])
-    node.filled(*[POINTER * streams] * tables, streams * align_up(size, ARENA_ALIGNMENT))
+    node.persistent_written(
+        *[POINTER * streams] * tables, streams * align_up(size, ARENA_ALIGNMENT)
+    )
 
 
 def _prepare_delay(node: Node) -> None:
-    samples = node["i0"].shape[-1] + node.option("delay_length")
+    samples = node.dim("i0", -1) + node.option("delay_length")
     _state_per_stream(node, _ring_size(samples), tables=2)
 
 
 def _prepare_framer(node: Node) -> None:
-    samples = align_up(node.option("frame_size"), node.option("frame_step"))
+    samples = align_up(node.option("frame_size"), node.divisor("frame_step"))
     _state_per_stream(node, _ring_size(samples), tables=2)
 
 
 def _prepare_overlap_add(node: Node) -> None:
-    _state_per_stream(node, node["i0"].shape[-1] * _sample_size(node), tables=1, frame_axes=2)
+    _state_per_stream(node, node.dim("i0", -1) * _sample_size(node), tables=1, frame_axes=2)
 
 
 def _init_stacker(node: Node) -> None:
@@ -213,7 +215,7 @@ KERNELS = (
         _gains_axes(1),
         Require(
             "needs a whole number of frame steps as its input",
-            lambda node: node["i0"].shape[-1] % node.option("frame_step") == 0,
+            lambda node: node.dim("i0", -1) % node.divisor("frame_step") == 0,
         ),
         data=28,
         prepare=_prepare_framer,
@@ -245,7 +247,7 @@ KERNELS = (
         "CIRCULAR_BUFFER",
         "AddCircularBuffer",
         data=8,
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             Types("i0 o0", "INT8"),
             Require("needs an input that is one time slot of its output", _appends_one_slot),

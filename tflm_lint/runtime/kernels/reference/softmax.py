@@ -28,25 +28,27 @@ _PROBABILITY_RANGES = {
 
 def _spans_probabilities(node: Node) -> bool:
     source, result = node.tensors("i0 o0")
+    if (source.type, result.type) not in _PROBABILITY_RANGES:
+        return True  # the check of the types reports it
     lowest, steps, slack = _PROBABILITY_RANGES[source.type, result.type]
     return zero_point(result) == lowest and abs(scale(result) * steps - 1) <= slack
 
 
-def _resolves_inputs(node: Node) -> bool:
+def _has_usable_input_scale(node: Node) -> bool:
     beta = node.operator.options.get("beta", 0.0)
     return isinstance(beta, float) and beta * scale(node["i0"]) > 2**-26
 
 
 def _sum_stays_in_range(node: Node) -> bool:
-    """Trained scores spread out, so that few count in the sum. Those in a narrow range all do."""
+    """Only scores near the maximum add to the sum, so it overflows if their range is narrow."""
     source, result = node.tensors("i0 o0")
     is_narrow = 255 * scale(source) < _NARROW_SCORES
-    return not (result.type == "INT8" and source.shape[-1] >= _MAX_EXPONENT_SUM and is_narrow)
+    return not (result.type == "INT8" and node.dim("i0", -1) >= _MAX_EXPONENT_SUM and is_narrow)
 
 
-def keep_lookup_tables(node: Node) -> None:
+def allocate_lookup_tables(node: Node) -> None:
     if node["i0"].type == "INT16":
-        node.filled(_LOOKUP_TABLE, _LOOKUP_TABLE)
+        node.persistent_written(_LOOKUP_TABLE, _LOOKUP_TABLE)
 
 
 SOFTMAX = Kernel(
@@ -54,7 +56,7 @@ SOFTMAX = Kernel(
     "AddSoftmax",
     options="TfLiteSoftmaxParams",
     data=56,
-    holds="i0 o0",
+    opens="i0 o0",
     accepts=(
         Arity(1),
         Rank("i0", 1),
@@ -67,10 +69,12 @@ SOFTMAX = Kernel(
             kind="type",
             when="INT8 INT16",
         ),
-        Require("needs beta times the input's scale above 2^-26", _resolves_inputs, when="INT8"),
+        Require(
+            "needs beta times the input's scale above 2^-26", _has_usable_input_scale, when="INT8"
+        ),
         *ELEMENTWISE,
     ),
-    prepare=keep_lookup_tables,
+    prepare=allocate_lookup_tables,
 )
 
 # The optimized libraries have an int8 routine of their own.

@@ -38,15 +38,13 @@ def _block_divides(node: Node, axis: int, power: int = 1) -> bool:
 
 def _prepare_space_to_depth(node: Node) -> None:
     batches, height, width, depth = node.shape("i0", 4)
-    block = node.option("block_size")
-    node.copy_shape("o0")
+    block = node.divisor("block_size")
     node.reshape("o0", (batches, height // block, width // block, depth * block**2))
 
 
 def _prepare_depth_to_space(node: Node) -> None:
     batches, height, width, depth = node.shape("i0", 4)
-    block = node.option("block_size")
-    node.copy_shape("o0")
+    block = node.divisor("block_size")
     node.reshape("o0", (batches, height * block, width * block, depth // block**2))
 
 
@@ -60,7 +58,7 @@ KERNELS = (
         "RESIZE_BILINEAR",
         "AddResizeBilinear",
         options="TfLiteResizeBilinearParams",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             *_RESIZE,
             Require(
@@ -76,7 +74,7 @@ KERNELS = (
         "RESIZE_NEAREST_NEIGHBOR",
         "AddResizeNearestNeighbor",
         options="TfLiteResizeNearestNeighborParams",
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             *_RESIZE,
             Require(
@@ -89,7 +87,7 @@ KERNELS = (
         "SPACE_TO_DEPTH",
         "AddSpaceToDepth",
         options="TfLiteSpaceToDepthParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             *_BLOCKS,
             Require(
@@ -103,7 +101,7 @@ KERNELS = (
         "DEPTH_TO_SPACE",
         "AddDepthToSpace",
         options="TfLiteDepthToSpaceParams",
-        holds="i0 o0",
+        opens="i0 o0",
         accepts=(
             *_BLOCKS,
             Require(
@@ -113,14 +111,14 @@ KERNELS = (
         ),
         prepare=_prepare_depth_to_space,
     ),
-    Kernel("SPACE_TO_BATCH_ND", "AddSpaceToBatchNd", data=4, holds="i0 o0", accepts=_BATCHES),
-    Kernel("BATCH_TO_SPACE_ND", "AddBatchToSpaceNd", holds="i0 o0", accepts=_BATCHES),
+    Kernel("SPACE_TO_BATCH_ND", "AddSpaceToBatchNd", data=4, opens="i0 o0", accepts=_BATCHES),
+    Kernel("BATCH_TO_SPACE_ND", "AddBatchToSpaceNd", opens="i0 o0", accepts=_BATCHES),
     Kernel(
         "MIRROR_PAD",
         "AddMirrorPad",
         options="TfLiteMirrorPaddingParams",
         data=20,
-        holds="i0 i1 o0",
+        opens="i0 i1 o0",
         accepts=(
             Require(
                 "needs one pair of paddings for each axis",

@@ -6,21 +6,18 @@ from tflm_lint.runtime.kernels.checks import Arity, Quantized, Require, SameType
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import ELEMENTWISE, FITS_RUNTIME_SHAPE, same_shape
-from tflm_lint.runtime.tensors import (
-    channels,
-    zero_point,
-)
+from tflm_lint.runtime.tensors import channels, zero_point
 
 
 def _checked_in_eval(name: str, add_call: str, element: str = "FLOAT32") -> Kernel:
-    """Their test of the type in `Prepare` is always true, so they load and then fail."""
+    """These kernels' type test in `Prepare` always passes, so a wrong type fails in `Eval`."""
     accepts = (Arity(1), SameType("i0 o0"), Types("i0", element, stage="invoke"))
-    return Kernel(name, add_call, holds="i0 o0", accepts=accepts)
+    return Kernel(name, add_call, opens="i0 o0", accepts=accepts)
 
 
 def _checked_in_prepare(name: str, add_call: str) -> Kernel:
     accepts = (Arity(1), Types("i0 o0", "FLOAT32"), same_shape("i0 o0"), FITS_RUNTIME_SHAPE)
-    return Kernel(name, add_call, holds="i0 o0", accepts=accepts)
+    return Kernel(name, add_call, opens="i0 o0", accepts=accepts)
 
 
 def _without_prepare(name: str, add_call: str) -> Kernel:
@@ -38,7 +35,7 @@ _ABS = Kernel(
     "ABS",
     "AddAbs",
     data=28,
-    holds="i0 o0",
+    opens="i0 o0",
     accepts=(
         Arity(1),
         SameType("i0 o0"),

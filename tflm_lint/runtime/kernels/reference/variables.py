@@ -30,7 +30,7 @@ def _allocate_variable(node: Node) -> None:
 
 def _check_allocated(node: Node) -> None:
     handle = node.subgraph, node["o0"].index
-    if node.state.variable_of[handle] not in node.state.variable_sizes:
+    if node.state.variable_of.get(handle) not in node.state.variable_sizes:
         node.refuse(
             "limit",
             "names a variable that gets no memory, since no ASSIGN_VARIABLE beside it sets it",
@@ -44,14 +44,14 @@ KERNELS = (
         "ASSIGN_VARIABLE",
         "AddAssignVariable",
         data="AssignVariable::OpData",
-        holds="i1",
+        opens="i1",
         accepts=(Arity(2, 0), Types("i0", "RESOURCE", "INT32"), _ONE_HANDLE),
         prepare=_allocate_variable,
     ),
     Kernel(
         "READ_VARIABLE",
         "AddReadVariable",
-        holds="i0",
+        opens="i0",
         accepts=(Arity(1), Types("i0", "RESOURCE"), _ONE_HANDLE),
     ),
     Kernel(
