@@ -6,9 +6,8 @@ from tests.support.command import findings, status
 from tests.support.loading import fixture_image
 from tests.support.paths import FIRMWARE, MODELS
 from tflm_lint import check
-from tflm_lint.code.program import load_program
-from tflm_lint.linked.build import inspect_build
 from tflm_lint.linked.tensor_abi import TensorAbi, tensor_abi
+from tflm_lint.linked.tflm import LinkedTflm
 
 
 @pytest.mark.parametrize("no_replay", [False, True])
@@ -40,15 +39,15 @@ def test_without_evidence_it_is_unchecked(path):
 )
 def test_either_kind_of_evidence_is_enough(name, expected, evidence):
     firmware = fixture_image(name)
-    build = inspect_build(firmware)
     if evidence == "code":
-        firmware = replace(firmware, debug_sections={})
-        assert tensor_abi(firmware, load_program(firmware), build) == expected
+        tflm = LinkedTflm(replace(firmware, debug_sections={}))
     else:
-        assert tensor_abi(firmware, None, replace(build, static_memory=None)) == expected
+        tflm = LinkedTflm(firmware)
+        tflm.program = tflm.static_memory = None
+    assert tensor_abi(tflm) == expected
 
 
 def test_a_library_without_the_flag_disagrees_with_an_application_that_has_it():
-    firmware = fixture_image("healthy")
-    build = replace(inspect_build(firmware), static_memory=False)
-    assert tensor_abi(firmware, load_program(firmware), build).dissenter == "main"
+    tflm = LinkedTflm(fixture_image("healthy"))
+    tflm.static_memory = False
+    assert tensor_abi(tflm).dissenter == "main"

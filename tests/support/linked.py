@@ -10,7 +10,7 @@ from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Architecture, Firmware, LinkMap, LinkRegion, Section, Symbol
-from tflm_lint.linked.build import TflmBuild
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 from tflm_lint.platforms.bounds import memory_bounds
 from tflm_lint.rules.rule import Problem
@@ -105,7 +105,7 @@ def facts_of(firmware, *deployments, target=None, stacks=None, **config):
     target = find_target(str(target), Path()) if target else None
     config, stacks = Config(**config), stacks or Stacks()
     ledger = build_ledger(firmware, target, deployments, stacks, config, memory_bounds(firmware))
-    return Facts(config, target, firmware, TflmBuild(), deployments, stacks, ledger)
+    return Facts(config, target, firmware, LinkedTflm(firmware), deployments, stacks, ledger)
 
 
 def problems(rule, facts):

@@ -8,7 +8,6 @@ from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config, Waiver
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.linked.build import TflmBuild
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Change
 from tflm_lint.targets.profile import Target
@@ -16,6 +15,7 @@ from tflm_lint.targets.profile import Target
 if TYPE_CHECKING:
     from tflm_lint.code.program import Program
     from tflm_lint.linked.tensor_abi import TensorAbi
+    from tflm_lint.linked.tflm import LinkedTflm
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Facts:
     config: Config
     target: Target | None
     firmware: Firmware | None
-    build: TflmBuild | None  # None exactly when `firmware` is
+    build: "LinkedTflm | None"  # None exactly when `firmware` is
     deployments: tuple[Deployment, ...]
     stacks: Stacks
     ledger: Ledger

@@ -9,15 +9,13 @@ from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
 from tflm_lint.analysis.toolchain import choose_toolchain
-from tflm_lint.code.program import load_program
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.arenas import arena_candidates
-from tflm_lint.linked.build import inspect_build
 from tflm_lint.linked.models import embedded_models
 from tflm_lint.linked.npu import fast_memory_size
 from tflm_lint.linked.tensor_abi import tensor_abi
-from tflm_lint.loading.unpack import with_initial_data
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 from tflm_lint.platforms.bounds import memory_bounds
 from tflm_lint.targets.profile import Target
@@ -31,40 +29,36 @@ def firmware_facts(
     flags: Flags,
     progress: Callable[[str], None],
 ) -> Facts:
-    if flags.replay:
-        firmware = with_initial_data(firmware)
     embedded = embedded_models(firmware, [source.size for source in supplied])
     model_set = match_models(embedded, supplied)
     refuse_unknown_symbols(config, model_set.models)
-    build = inspect_build(firmware)
-    program = load_program(firmware)
+    tflm = LinkedTflm(firmware)
+    program = tflm.program
 
     progress("Replaying the firmware's set-up")
-    interpreters, replay_skipped = find_interpreters(
-        firmware, program, model_set.models, flags.replay
-    )
+    interpreters, replay_skipped = find_interpreters(tflm, model_set.models, flags.replay)
     progress("Planning the arena")
-    toolchain = choose_toolchain(flags.kernels, config, target, firmware, build)
+    toolchain = choose_toolchain(flags.kernels, config, target, tflm)
     setting = Setting(config, toolchain, flags, firmware, embedded, interpreters)
     deployments = deploy(model_set.models, setting)
     progress("Following the call graph")
     bounds = memory_bounds(firmware)
-    stacks = analyse_stacks(firmware, program, build, deployments, config, bounds)
+    stacks = analyse_stacks(firmware, program, tflm, deployments, config, bounds)
     lacks_arena = any(deployment.arena is None for deployment in deployments)
     return Facts(
         config=config,
         target=target,
         firmware=firmware,
-        build=build,
+        build=tflm,
         deployments=deployments,
         stacks=stacks,
         ledger=build_ledger(firmware, target, deployments, stacks, config, bounds),
         program=program,
-        tensor_abi=tensor_abi(firmware, program, build),
+        tensor_abi=tensor_abi(tflm),
         embedded=embedded,
         supplied=supplied,
         stale=model_set.stale,
         arena_candidates=arena_candidates(firmware) if lacks_arena else (),
-        npu_fast_memory=fast_memory_size(firmware, program),
+        npu_fast_memory=fast_memory_size(tflm),
         replay_skipped=replay_skipped,
     )

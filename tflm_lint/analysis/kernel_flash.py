@@ -1,12 +1,12 @@
 """The flash that the linker would free if some kernels were no longer registered."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Program
 from tflm_lint.core.graphs import reachable
 from tflm_lint.image.firmware import Firmware, LinkMap, Symbol
+from tflm_lint.linked.registrations import kernel_functions
 
 
 def flash_of(facts: Facts, dropped: Collection[Symbol]) -> int | None:
@@ -33,22 +33,7 @@ def _own_code(program: Program, dropped: Collection[Symbol], kept: Collection[Sy
 
 def _entry_points(program: Program, registrations: Collection[Symbol]) -> set[int]:
     """The `init`, `prepare` and `invoke` functions that these registrations hand out."""
-    pointers = (p for symbol in registrations for p in _constants_in(program, symbol.address))
-    return {entry for entry in map(program.layout.function_at, pointers) if entry is not None}
-
-
-def _constants_in(program: Program, function: int) -> Iterator[int]:
-    """What a function stores, passes or returns. Old registrations return a static structure."""
-    flow = program.flow(function)
-    stored = [value for _, value in flow.stores.values()]
-    passed = [value for site in flow.sites.values() for value in site.state.values()]
-    for constant in {value for value in (*stored, *passed) if isinstance(value, int)}:
-        yield constant
-        holder = program.firmware.symbol_at(constant)
-        if holder and holder.kind == "object" and "Register_" in holder.name:
-            yield from filter(
-                None, map(program.layout.word, range(holder.address, holder.end, WORD))
-            )
+    return {f for symbol in registrations for f in kernel_functions(program, symbol)}
 
 
 def _own_objects(

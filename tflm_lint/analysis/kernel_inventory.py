@@ -1,19 +1,16 @@
 """Which kernels the firmware links, and which of them its resolver holds."""
 
 import re
-from collections import defaultdict
 from enum import Enum, auto
 from functools import cached_property
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.image.firmware import Symbol
 from tflm_lint.linked.construction import Resolver
 from tflm_lint.linked.models import occurs_outside_models
 from tflm_lint.model.graph import Operator
-from tflm_lint.model.schema import OPERATOR_NAMES
 from tflm_lint.runtime.ethos_u import ETHOS_U
-from tflm_lint.runtime.kernels.catalogue import kernel_for, kernels_of
+from tflm_lint.runtime.kernels.catalogue import kernel_for
 
 _RESOLVER_SIZE = re.compile(r"MicroMutableOpResolver(?:ILj|ILm|<)(\d+)")
 
@@ -42,22 +39,11 @@ def resolver_of(deployment: Deployment) -> Resolver | None:
 
 
 class KernelInventory:
+    """Answers whether each operator has a kernel."""
+
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-
-    @cached_property
-    def linked(self) -> dict[str, list[Symbol]]:
-        """The `Register_` functions by the operator that they serve, whatever their type suffix."""
-        served = {name: name for name in OPERATOR_NAMES.values()}
-        served |= {kernel.registration: name for name, kernel in kernels_of("reference").items()}
-        found = defaultdict(list)
-        build = self._facts.build
-        for registration, symbol in build.registrations.items() if build else ():
-            stem = registration
-            while stem and stem not in served:
-                stem = stem.rpartition("_")[0]
-            found[served.get(stem, registration)].append(symbol)
-        return dict(found)
+        self.linked = facts.build.operators if facts.build else {}  # `Register_*` by operator
 
     @cached_property
     def largest_resolver(self) -> int | None:

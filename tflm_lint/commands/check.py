@@ -58,7 +58,7 @@ def check(
     earlier = read_baseline(Path(baseline), _read(Path(baseline))) if baseline else None
 
     progress("Reading the files")
-    inputs = _read_inputs([fspath(file) for file in files], settings)
+    inputs = _read_inputs([fspath(file) for file in files], settings, unpack=flags.replay)
     if arena and not inputs.firmware and arena_size is None:
         raise InputError("--arena names a symbol, and no firmware was given; use --arena-size")
     facts = gather_facts(inputs, settings, profile, flags, progress)
@@ -84,14 +84,14 @@ def check(
     return replace(report, passed=not failed)
 
 
-def _read_inputs(files: Sequence[str], config: Config) -> Inputs:
+def _read_inputs(files: Sequence[str], config: Config, unpack: bool) -> Inputs:
     paths = list(files) or ([config.firmware.as_posix()] if config.firmware else [])
     declared = [path.as_posix() for path in declared_model_files(config)]
     if not paths and not declared:
         raise InputError(
             f"nothing to check: pass an ELF image or a model, or name one in {FILE_NAME}"
         )
-    return read_inputs(paths, declared) if files else read_inputs(paths + declared)
+    return read_inputs(paths if files else paths + declared, declared if files else (), unpack)
 
 
 def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | None) -> Report:

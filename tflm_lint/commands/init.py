@@ -15,8 +15,8 @@ from tflm_lint.core.toml_table import quoted
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import qualified_name
 from tflm_lint.linked.arenas import static_arenas
-from tflm_lint.linked.build import inspect_build
 from tflm_lint.linked.models import embedded_models
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.loading.inputs import Inputs, read_inputs
 from tflm_lint.model.source import ModelSource
 from tflm_lint.source.tree import files_under
@@ -83,7 +83,7 @@ def _discovered() -> _Project:
             found.firmware
             for found in _readable(islice(images, _MOST_IMAGES_TRIED))
             if found.firmware
-            and (embedded_models(found.firmware) or inspect_build(found.firmware).linked)
+            and (embedded_models(found.firmware) or LinkedTflm(found.firmware).linked)
         ),
         None,
     )

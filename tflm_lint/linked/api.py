@@ -4,12 +4,14 @@ The parameters have changed many times since 2020. Their types tell them apart i
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.image.names import demangle, qualified_name
+from tflm_lint.linked.namespace import tflm_name
+from tflm_lint.linked.registrations import find_registrations
+from tflm_lint.linked.symbol_index import SymbolIndex
+from tflm_lint.linked.symbol_index import parameter_types as parameter_types
 from tflm_lint.model.source import ModelSource
 from tflm_lint.vocabulary import PLANNERS
 
@@ -56,17 +58,16 @@ _FACTORIES: dict[str, Role] = {
     "RecordingSingleArenaBufferAllocator": "memory",
     "MicroResourceVariables": "variables",
 }
-# Vendors rename the namespace, to `tflite_micro` for one, so as to link two copies.
-_NAMESPACE = re.compile(r"^tflite\w*::")
 _SET_UP_CODE = re.compile(
-    r"tflite\w*::(?:(?:MicroInterpreter|MicroResourceVariables|\w*Resolver|\w*Allocator)::"
-    r"|(?:\w+::)*Register_)"
+    r"(?:MicroInterpreter|MicroResourceVariables|\w*Resolver|\w*Allocator)::|(?:\w+::)*Register_"
 )
 
 
 class ApiFunction(NamedTuple):
+    """One of TFLM's functions, with the role of each argument."""
+
     symbol: Symbol
-    roles: tuple[Role, ...]  # of its arguments, in order
+    roles: tuple[Role, ...]
     makes: Role | None = None  # what a factory returns
 
     @property
@@ -77,52 +78,30 @@ class ApiFunction(NamedTuple):
         return dict(zip(self.roles, arguments, strict=False))
 
 
-class TflmApi:
+class TflmApi(SymbolIndex):
     def __init__(self, firmware: Firmware) -> None:
-        self._members: dict[str, dict[int, Symbol]] = defaultdict(dict)
-        for symbol in firmware.symbols:
-            # The compiler is free to change the parameters of a copy such as `.constprop.0`.
-            if symbol.kind == "function" and "tflite" in symbol.name and "." not in symbol.name:
-                member, is_tflm = _NAMESPACE.subn("", qualified_name(symbol.name))
-                if is_tflm:
-                    self._members[member][symbol.address] = symbol
+        super().__init__(firmware)
         self.constructors = [
             method
             for method in self.methods("MicroInterpreter::MicroInterpreter")
             if {"model", "resolver"} <= set(method.roles)
         ]
         self.allocate_tensors = self.methods("MicroInterpreter::AllocateTensors")
-        self.registrations = {
-            member.rpartition("Register_")[2]: symbol
-            for member, symbol in self.matching(r"(\w+::)*Register_\w+")
-        }
+        self.invoke = self.methods("MicroInterpreter::Invoke")
+        self.registrations = find_registrations(firmware)
         self.factories = [
             ApiFunction(symbol, parameter_roles(symbol), makes)
             for owner, makes in _FACTORIES.items()
             for symbol in self.symbols(f"{owner}::Create")
         ]
 
-    def symbols(self, member: str) -> list[Symbol]:
-        """Every overload of a function, named without TFLM's namespace."""
-        return list(self._members.get(member, {}).values())
-
     def methods(self, member: str) -> list[ApiFunction]:
         return [ApiFunction(s, ("this", *parameter_roles(s))) for s in self.symbols(member)]
-
-    def matching(self, pattern: str) -> Iterator[tuple[str, Symbol]]:
-        for member, overloads in self._members.items():
-            if re.fullmatch(pattern, member):
-                yield from ((member, symbol) for symbol in overloads.values())
 
 
 def is_library_code(name: str) -> bool:
     """Whether a function is one of those that an application calls to set TFLM up."""
-    return bool(_SET_UP_CODE.match(qualified_name(name)))
-
-
-def parameter_types(symbol: Symbol) -> list[str]:
-    listed = demangle(symbol.name).replace("(anonymous namespace)", "").partition("(")[2]
-    return [name for name in listed.rpartition(")")[0].split(", ") if name]
+    return bool(_SET_UP_CODE.match(tflm_name(name) or ""))
 
 
 def parameter_roles(symbol: Symbol) -> tuple[Role, ...]:
@@ -135,7 +114,7 @@ def parameter_roles(symbol: Symbol) -> tuple[Role, ...]:
 
 
 def model_at(root_table: int, embedded: Sequence[ModelSource]) -> ModelSource | None:
-    """The model that `GetModel()` gives this pointer into."""
+    """The model that a pointer from `GetModel()` points into."""
     placed = (source for source in embedded if source.address is not None)
     return next((s for s in placed if 0 <= root_table - (s.address or 0) < s.size), None)
 

@@ -20,7 +20,6 @@ from tflm_lint.linked.api import (
 )
 from tflm_lint.linked.construction import HEAP_FUNCTIONS, Construction
 from tflm_lint.linked.edge_impulse import configured_arenas
-from tflm_lint.linked.symbol_index import SymbolIndex
 from tflm_lint.model.source import ModelSource
 
 # How far up its callers a wrapper's arguments are followed, and along how many ways.
@@ -36,11 +35,10 @@ def constructions(
         return configured
     if program is None:
         return ()
-    reader = _Reader(program, TflmApi(firmware), embedded)
-    found = dict.fromkeys(reader.constructions())
+    tflm = TflmApi(firmware)
+    found = dict.fromkeys(_Reader(program, tflm, embedded).constructions())
     # LLVM's link-time optimizer drops parameters and keeps the name. A known model rules it out.
-    has_lto = SymbolIndex(firmware).has_lto
-    return tuple(each for each in found if not has_lto or each.model_address is not None)
+    return tuple(each for each in found if not tflm.has_lto or each.model_address is not None)
 
 
 class _Use(NamedTuple):
@@ -51,6 +49,8 @@ class _Use(NamedTuple):
 
 
 class _Reader:
+    """Follows the arguments of each constructor call back to where they come from."""
+
     def __init__(self, program: Program, api: TflmApi, embedded: Sequence[ModelSource]) -> None:
         self._program = program
         self._api = api

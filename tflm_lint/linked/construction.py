@@ -32,7 +32,7 @@ class Resolver:
 
 @dataclass(frozen=True)
 class Construction:
-    """Each field is None where it is not known."""
+    """One interpreter's model, arena and options. Each field is None where it is not known."""
 
     caller: str | None = None  # the symbol of the function that constructs it
     call_address: int | None = None  # tells apart two calls with the same arguments

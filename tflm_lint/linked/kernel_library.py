@@ -26,8 +26,10 @@ _MULTILIB = re.compile(r"thumb[/\\](v6-m|v7-m|v8-m\.base|v7e-m)\b")
 
 
 class KernelLibrary(NamedTuple):
+    """The kernels that an image links, and how sure that is."""
+
     name: str | None
-    doubt: str | None = None  # why its memory may not be what the model of it gives
+    doubt: str | None = None  # why its memory may differ from the static model's
     is_guess: bool = False  # it is CMSIS-NN, and nothing shows for which core
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tflm_lint.image.firmware import Firmware, Section, Symbol
 from tflm_lint.image.names import qualified_name, short_name, words_of
+from tflm_lint.linked.namespace import is_tflm
 from tflm_lint.model.embedded import models_in
 from tflm_lint.model.source import ModelSource
 
@@ -20,7 +21,7 @@ _NOT_A_MODEL = {
 
 
 def embedded_models(firmware: Firmware, sizes: Collection[int] = ()) -> tuple[ModelSource, ...]:
-    """An image's models by their content. A map's by their names, or by being one of `sizes`."""
+    """Found by content in an image. A map has none, so there by name or by one of `sizes`."""
     found = _by_name(firmware, sizes) if firmware.data is None else _by_content(firmware)
     return _with_distinct_names(sorted(found, key=lambda source: source.address or 0))
 
@@ -91,7 +92,7 @@ def _by_name(firmware: Firmware, sizes: Collection[int]) -> Iterator[ModelSource
     }
     for symbol in arrays.values():
         section = firmware.section_at(symbol.address)
-        # Unseen statics may follow it, so a supplied model that fits is not shown to be another.
+        # A map's size may include unlisted statics, so a smaller supplied model may be this one.
         fitting = (size for size in sizes if symbol.size_is_bound and size <= symbol.size)
         if section and section.initialised:
             yield ModelSource(
@@ -106,7 +107,7 @@ def _by_name(firmware: Firmware, sizes: Collection[int]) -> Iterator[ModelSource
 
 
 def _is_named_like_model(symbol: Symbol) -> bool:
-    if symbol.size < _SMALLEST_MODEL or qualified_name(symbol.name).startswith("tflite::"):
+    if symbol.size < _SMALLEST_MODEL or is_tflm(symbol.name):
         return False
     words = words_of(symbol.name)
     return bool(words and not words & _NOT_A_MODEL and _MODEL_NAME.search(short_name(symbol.name)))

@@ -1,7 +1,4 @@
-"""Signs that the linked runtime is not the revision whose memory is modelled.
-
-A missing symbol is a sign only beside one that the linker would have kept or dropped with it.
-"""
+"""How the linked runtime and its libraries differ from those whose memory is modelled."""
 
 import re
 from collections.abc import Iterator
@@ -11,13 +8,11 @@ from tflm_lint.core.errors import InputError
 from tflm_lint.core.files import read_text
 from tflm_lint.core.sizes import MIB
 from tflm_lint.linked.symbol_index import SymbolIndex
+from tflm_lint.runtime.revisions import MODELLED
+from tflm_lint.runtime.revisions.signs import CURRENT_SYMBOL, CURRENT_TEXT, SIGNS, Sign
 
-ESP_NN_VERSION = "1.2.3"
-# The releases of each ESP-IDF component whose sources are the modelled ones.
-_ESP_COMPONENTS = {"esp-nn": (ESP_NN_VERSION,), "esp-tflite-micro": ("1.3.8", "1.4.0")}
 _FOLDERS_ABOVE_IMAGE = 4  # PlatformIO builds in .pio/build/<environment>
 
-_NEWEST_VIRTUAL = "MicroInterpreterGraph::ResetVariableTensor"
 # Classes that change what the arena holds, in any revision.
 _OTHER_ALLOCATION = {
     "RecordingMicroAllocator": "it links RecordingMicroAllocator, whose own objects are larger",
@@ -39,65 +34,37 @@ _LIBRARY_HELPERS = (
 _EDGE_IMPULSE = r"(?:_Z\d+)?(?:run_classifier|run_nn_inference|ei_printf)"
 
 
-def runtime_differences(index: SymbolIndex) -> Iterator[str]:
-    if age := next(_signs_of_age(index), None):
-        yield "its TFLM is from before {} ({})".format(*age)
+def differences(index: SymbolIndex, components: dict[str, str]) -> Iterator[str]:
+    """`components` are the versions from `locked_esp_components`."""
+    if age := _sign_of_age(index):
+        yield f"its TFLM is from before {age.before} ({age.description})"
     if index.has_name(_EDGE_IMPULSE):
         yield "it links Edge Impulse's fork of TFLM"
-    yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_class(name))
+    yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_member(name + "::"))
     if (bits := index.firmware.architecture.bits) != 32:
         yield f"it is a {bits}-bit build, whose structures are larger"
-
-
-def _signs_of_age(index: SymbolIndex) -> Iterator[tuple[str, str]]:
-    """When a change was made upstream and what shows that it is missing, the oldest first."""
-    tflm = index.tflm
-    constructors = index.signatures("MicroInterpreter::MicroInterpreter")
-    if index.has_class("SimpleMemoryAllocator"):
-        yield "July 2022", "it has a SimpleMemoryAllocator"
-    if any("ErrorReporter" in signature for signature in constructors):
-        yield "2023", "its interpreter takes an ErrorReporter"
-    if index.has_class("AllOpsResolver"):
-        yield "June 2023", "it has an AllOpsResolver"
-    if "MicroGraph::InvokeSubgraph" in tflm:
-        yield "October 2023", "it has no MicroInterpreterGraph"
-    if any("unsigned char" in signature and "bool" not in signature for signature in constructors):
-        yield "October 2023", "its interpreter has no preserve_all_tensors argument"
-    # The last changes to memory came just before this virtual function did: MEAN, SUM and the other
-    # reductions took new scratch buffers. PrintMemoryPlan is virtual and never called, so it shows
-    # that the linker keeps such functions, which armlink and IAR's need not.
-    keeps_virtuals = "GreedyMemoryPlanner::PrintMemoryPlan" in tflm
-    if (
-        keeps_virtuals
-        and "MicroInterpreterGraph::ResetVariableTensors" in tflm
-        and _NEWEST_VIRTUAL not in tflm
-    ):
-        yield "February 2026", "it has no ResetVariableTensor()"
-    if "kMaxNumberOfAxis" in tflm or "kMaxNumberOfReducedAxis" in tflm:
-        yield "February 2026", "its reductions keep their indices on the stack"
-    # These messages tell where symbols cannot.
-    if index.has_text("(number %df) failed to prepare"):
-        yield "September 2025", "it does not check for dynamic tensors"
-    if index.has_text("request exeeds limit"):
-        yield "March 2026", "it has an older allocator's messages"
+    # An optimized library is versioned apart from TFLM, and decides the scratch buffers.
+    for caller, helper, sign in () if index.has_lto else _LIBRARY_HELPERS:
+        if caller in index.names and helper not in index.names:
+            yield sign
+    for name, version in components.items():
+        modelled = MODELLED.esp_components[name]
+        if version.partition("~")[0] not in modelled:  # after ~ comes a packaging revision
+            yield f"dependencies.lock names {name} {version}, and {modelled[-1]} is modelled"
 
 
 def shows_age(index: SymbolIndex) -> bool:
     """Whether anything dates the runtime, as old or as current."""
-    return (
-        _NEWEST_VIRTUAL in index.tflm
-        or index.has_text("which is not a variable")  # that function's message
-        or any(_signs_of_age(index))
-    )
+    is_current = index.has_member(CURRENT_SYMBOL) or index.has_text(CURRENT_TEXT)
+    return is_current or _sign_of_age(index) is not None
 
 
-def library_differences(index: SymbolIndex) -> Iterator[str]:
-    """An optimized library is versioned apart from TFLM, and decides the scratch buffers."""
-    if index.has_lto:
-        return
-    for caller, helper, sign in _LIBRARY_HELPERS:
-        if caller in index.names and helper not in index.names:
-            yield sign
+def _sign_of_age(index: SymbolIndex) -> Sign | None:
+    for sign in SIGNS:
+        has_all = index.has_text(sign.text) if sign.text else all(map(index.has_member, sign.has))
+        if has_all and not (sign.lacks and index.has_member(sign.lacks)):
+            return sign
+    return None
 
 
 def locked_esp_components(image: Path) -> dict[str, str]:
@@ -109,13 +76,6 @@ def locked_esp_components(image: Path) -> dict[str, str]:
             continue
         # A component's own keys are one level in. Its dependencies' versions lie deeper.
         entry = r"^( +)espressif/{}:\s*\n(?:\1 .*\n|\s*\n)*?\1\1version: *['\"]?([^\s'\"]+)"
-        found = ((name, re.search(entry.format(name), text, re.M)) for name in _ESP_COMPONENTS)
+        found = ((n, re.search(entry.format(n), text, re.M)) for n in MODELLED.esp_components)
         return {name: match[2] for name, match in found if match}
     return {}
-
-
-def component_differences(versions: dict[str, str]) -> Iterator[str]:
-    for name, version in versions.items():
-        modelled = _ESP_COMPONENTS[name]
-        if version.partition("~")[0] not in modelled:  # after ~ comes a packaging revision
-            yield f"dependencies.lock names {name} {version}, and {modelled[-1]} is modelled"

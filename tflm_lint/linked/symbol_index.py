@@ -1,10 +1,12 @@
 """The names and the text in firmware that show which libraries are linked into it."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.image.names import demangle, qualified_name, without_suffix
+from tflm_lint.image.names import demangle, without_suffix
+from tflm_lint.linked.namespace import tflm_name
 
 LTO_UNIT = re.compile(r"<artificial>|ld-temp\.o|\.ltrans|\blto\.tmp|\.lto\.|lto-llvm")
 _INTERPRETER = re.compile(r"Micro(?:Interpreter|InterpreterGraph|Graph|Allocator)::")
@@ -12,23 +14,27 @@ _LONGEST_PATH = 64
 
 
 class SymbolIndex:
+    """Searches an image's symbols and text. TFLM's members are named without its namespace."""
+
     def __init__(self, firmware: Firmware) -> None:
         self.firmware = firmware
+        self.members: dict[str, list[Symbol]] = {}
+        for symbol in firmware.symbols:
+            if member := tflm_name(symbol.name):
+                self.members.setdefault(member, []).append(symbol)
 
-    @cached_property
-    def tflm(self) -> dict[str, Symbol]:
-        """TFLM's own symbols by qualified name, less the leading `tflite::`."""
-        globals_last = sorted(self._tflm_symbols, key=lambda symbol: not symbol.is_local)
-        named = ((qualified_name(symbol.name), symbol) for symbol in globals_last)
-        return {n.removeprefix("tflite::"): s for n, s in named if n.startswith("tflite::")}
+    def symbols(self, member: str) -> list[Symbol]:
+        """Each overload of a function, but not copies such as `.constprop.0`, which may differ."""
+        functions = (s for s in self.members.get(member, ()) if s.kind == "function")
+        return list({s.address: s for s in functions if "." not in s.name}.values())
 
-    def signatures(self, member: str) -> list[str]:
-        """Every overload of a function of TFLM, with its parameters."""
-        wanted = f"tflite::{member}"
-        return [demangle(s.name) for s in self._tflm_symbols if qualified_name(s.name) == wanted]
+    def matching(self, pattern: str) -> Iterator[tuple[str, Symbol]]:
+        for member in filter(re.compile(pattern).fullmatch, self.members):
+            yield from ((member, symbol) for symbol in self.symbols(member))
 
-    def has_class(self, name: str) -> bool:
-        return any(member.startswith(f"{name}::") for member in self.tflm)
+    def has_member(self, pattern: str) -> bool:
+        """Whether some `Class::Member(types)` starts with a match for `pattern`."""
+        return any(map(re.compile(pattern).match, self._signatures))
 
     @cached_property
     def names(self) -> set[str]:
@@ -65,11 +71,11 @@ class SymbolIndex:
     @cached_property
     def interpreter(self) -> list[Symbol]:
         """What is linked of the interpreter and its allocator."""
-        return [symbol for name, symbol in self.tflm.items() if _INTERPRETER.match(name)]
+        return [s for name in filter(_INTERPRETER.match, self.members) for s in self.members[name]]
 
     @cached_property
     def has_lto(self) -> bool:
-        # Calls between files keep these global, unless the linker's optimiser owns them all.
+        # The interpreter's functions are called from other files, so only LTO makes them local.
         return (
             (bool(self.interpreter) and all(symbol.is_local for symbol in self.interpreter))
             or any(".lto_priv" in s.name or ".llvm." in s.name for s in self.firmware.symbols)
@@ -77,5 +83,14 @@ class SymbolIndex:
         )
 
     @cached_property
-    def _tflm_symbols(self) -> list[Symbol]:
-        return [symbol for symbol in self.firmware.symbols if "tflite" in symbol.name]
+    def _signatures(self) -> set[str]:
+        return {
+            f"{member}({', '.join(parameter_types(symbol))})"
+            for member, symbols in self.members.items()
+            for symbol in symbols
+        }
+
+
+def parameter_types(symbol: Symbol) -> list[str]:
+    listed = demangle(symbol.name).replace("(anonymous namespace)", "").partition("(")[2]
+    return [name for name in listed.rpartition(")")[0].split(", ") if name]

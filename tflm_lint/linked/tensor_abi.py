@@ -7,42 +7,41 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from tflm_lint.code.program import Program
 from tflm_lint.core.cursor import MalformedError
 from tflm_lint.image.dwarf import forms
 from tflm_lint.image.dwarf.sections import DebugSections
 from tflm_lint.image.dwarf.unit import Unit
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.linked.api import TflmApi
-from tflm_lint.linked.build import TflmBuild
+from tflm_lint.linked.namespace import NAMESPACE
 from tflm_lint.linked.tensor_uses import application_layouts, library_layout
+from tflm_lint.linked.tflm import TENSOR_SIZES, LinkedTflm
 
 _AT_NAME, _AT_BYTE_SIZE, _AT_COMP_DIR = 0x03, 0x0B, 0x1B
-_SIZES = {True: (32, 40), False: (64,)}  # with the flag, for short and 4-byte enums; and without
 _LIBRARY_SOURCE = re.compile(
     r"tensorflow[/\\](?!.*examples)|signal[/\\]micro|micro_(allocator|interpreter)\."
 )
-_HEADER_CODE = re.compile(r"tflite|flatbuffers|^_ZN?K?St")  # which any unit may have defined
+_HEADER_CODE = re.compile(rf"{NAMESPACE}|flatbuffers|^_ZN?K?St")  # any unit may define these
 _MOST_ENTRIES = 4096
 
 
 class TensorAbi(NamedTuple):
+    """The layout of `TfLiteTensor` in the library, and whether the application agrees."""
+
     library_is_static: bool | None = None
     dissenter: str | None = None  # the symbol of a function that was built the other way
     is_confirmed: bool = False  # some of the application is seen to be built as the library is
 
 
-def tensor_abi(firmware: Firmware, program: Program | None, build: TflmBuild) -> TensorAbi:
-    """The machine code speaks on Arm and RISC-V, and debug information on any architecture."""
-    api, units = TflmApi(firmware), _Units(firmware)
-    library = build.static_memory
+def tensor_abi(tflm: LinkedTflm) -> TensorAbi:
+    """The evidence is the machine code where it can be decoded, and the debug information."""
+    program, units, library = tflm.program, _Units(tflm.firmware), tflm.static_memory
     if library is None and program:
-        library = library_layout(program, api)
+        library = library_layout(program, tflm)
     if library is None:
-        library = next((layout for layout in _SIZES if units.library_has(layout)), None)
+        library = next((layout for layout in (True, False) if units.library_has(layout)), None)
     if library is None:
         return TensorAbi()
-    by_code = application_layouts(program, api) if program else {}
+    by_code = application_layouts(program, tflm) if program else {}
     dissenter = by_code.get(not library) or units.application_with(not library)
     return TensorAbi(
         library, dissenter, library in by_code or bool(units.application_with(library))
@@ -65,17 +64,14 @@ class _Units:
             with suppress(MalformedError):
                 for address in () if is_library else filter(None, unit.definitions):
                     symbol = self._firmware.symbol_at(address)
-                    if (
-                        symbol
-                        and symbol.kind == "function"
-                        and not _HEADER_CODE.search(symbol.name)
-                    ):
+                    is_function = symbol and symbol.kind == "function"
+                    if symbol and is_function and not _HEADER_CODE.search(symbol.name):
                         return symbol.name
         return None
 
     def _defining(self, is_static: bool) -> Iterator[tuple[Unit, bool]]:
         for name, position, size in self._mentions:
-            if size not in _SIZES[is_static]:
+            if TENSOR_SIZES[size] != is_static:
                 continue
             with suppress(MalformedError):
                 unit = Unit(self._sections, self._sections.unit_start(position))
@@ -94,7 +90,7 @@ class _Units:
         GCC and Clang both put a structure's size right after its name.
         """
         info, order = self._sections["info"], self._sections.cursor("info").order
-        any_size = b"[%s]" % re.escape(bytes(size for sizes in _SIZES.values() for size in sizes))
+        any_size = b"[%s]" % re.escape(bytes(TENSOR_SIZES.keys()))
         return [
             (name, mention.start(), mention[0][-1])
             for name in self._sections.find("str", b"TfLiteTensor\0")

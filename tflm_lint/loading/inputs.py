@@ -13,6 +13,7 @@ from tflm_lint.core.files import read_bytes
 from tflm_lint.core.sizes import GIB, MIB
 from tflm_lint.image.firmware import Architecture, Firmware, LinkMap
 from tflm_lint.loading import file_types
+from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.graph import ModelError
 from tflm_lint.model.reader import has_marker, read_model, starts_like_model
 from tflm_lint.model.source import ModelSource
@@ -26,6 +27,8 @@ _Build = TypeVar("_Build", Firmware, LinkMap)
 
 
 class Inputs(NamedTuple):
+    """Everything that one run has read."""
+
     firmware: Firmware | None
     models: tuple[ModelSource, ...]
     files: tuple[Input, ...]
@@ -33,14 +36,18 @@ class Inputs(NamedTuple):
 
 
 class _File(NamedTuple):
+    """One file, as an image, a map or models."""
+
     record: Input
     image: Firmware | None = None
     link_map: LinkMap | None = None
     models: tuple[ModelSource, ...] = ()
 
 
-def read_inputs(paths: Sequence[str | Path], default_models: Sequence[str] = ()) -> Inputs:
-    """`default_models` are read too, unless one of `paths` is a model."""
+def read_inputs(
+    paths: Sequence[str | Path], default_models: Sequence[str] = (), unpack: bool = False
+) -> Inputs:
+    """`default_models` are read too, unless one of `paths` is a model. `unpack` emulates code."""
     files = [_read(path) for path in _distinct(paths)]
     if default_models and not any(file.models for file in files):
         files += [_read(path) for path in _distinct([*paths, *default_models])[len(files) :]]
@@ -48,12 +55,13 @@ def read_inputs(paths: Sequence[str | Path], default_models: Sequence[str] = ())
     image = _only([file.image for file in files if file.image])
     if image is None:
         link_map = _only([file.link_map for file in files if file.link_map])
-        firmware = _stand_in(link_map) if link_map else None
+        firmware = _firmware_of(link_map) if link_map else None
         return Inputs(firmware, models, tuple(file.record for file in files))
     maps = [file for file in files if file.link_map]
     chosen, notes = _choose_map(image, maps)
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
     image = replace(image, link_map=chosen.link_map if chosen else None)
+    image = with_initial_data(image) if unpack else image
     return Inputs(image, models, tuple(file.record for file in used), tuple(notes))
 
 
@@ -150,7 +158,7 @@ def _only(builds: Sequence[_Build]) -> _Build | None:
     return builds[0] if builds else None
 
 
-def _stand_in(link_map: LinkMap) -> Firmware:
+def _firmware_of(link_map: LinkMap) -> Firmware:
     architecture = Architecture(link_map.machine)
     return Firmware(
         link_map.path, architecture, link_map.sections, link_map.symbols, link_map=link_map

@@ -10,7 +10,7 @@ _BUDGET = 50_000_000  # instructions: enough for a few megabytes
 
 
 def with_initial_data(firmware: Firmware) -> Firmware:
-    """The firmware as it is where nothing is packed, or where the routines cannot be run."""
+    """The firmware is unchanged where nothing is packed, or where the routines cannot be run."""
     packed = [section for section in firmware.sections if section.is_packed]
     contents = _unpacked(firmware, packed) if packed and find_spec("unicorn") else {}
     if firmware.data is None or not contents:

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tflm_lint.runtime.revisions import MODELLED
+from tflm_lint.runtime.revisions.revision import Revision
+
 
 class CustomOp(NamedTuple):
     """What the user declares of a kernel that is not TFLM's own."""
@@ -14,6 +17,8 @@ class CustomOp(NamedTuple):
 
 @dataclass(frozen=True)
 class Runtime:
+    """The build of TFLM that the static model imitates."""
+
     kernels: str = "reference"
     short_enums: bool = True
     static_memory: bool = True  # TF_LITE_STATIC_MEMORY
@@ -25,3 +30,4 @@ class Runtime:
     # The linked `Register_*` functions without that prefix, such as "CONV_2D_INT8". An operator
     # with only type-specific ones accepts only their types. None: every general one is linked.
     registrations: frozenset[str] | None = None
+    revision: Revision = MODELLED

@@ -18,7 +18,7 @@ from tflm_lint.code.vectors import find_vectors
 from tflm_lint.config import Config, DeclaredStack
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import qualified_name
-from tflm_lint.linked.build import TflmBuild
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.platforms.bounds import Bounds, StackBounds, is_esp_idf
 
 MAIN = "main"
@@ -31,7 +31,7 @@ _ZEPHYR_THREAD_START = "z_thread_entry"
 def analyse_stacks(
     firmware: Firmware,
     program: Program | None,
-    build: TflmBuild,
+    build: LinkedTflm,
     deployments: Sequence[Deployment],
     config: Config,
     bounds: Bounds,
@@ -45,13 +45,13 @@ class _Analysis:
     def __init__(
         self,
         program: Program,
-        build: TflmBuild,
+        build: LinkedTflm,
         deployments: Sequence[Deployment],
         config: Config,
         bounds: Bounds,
     ) -> None:
         origins = Origins(program)
-        kernels = Kernels(program, origins.tables, build, deployments)
+        kernels = Kernels(program, build, deployments)
         pointers = Pointers(program, origins, kernels, declared_calls(program, config))
         vectors = find_vectors(program, origins)
         self._program = program

@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.stacks.destinations import Destinations
-from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Program
-from tflm_lint.code.tables import Tables
-from tflm_lint.code.values import alternatives, loaded_from
+from tflm_lint.image.firmware import Symbol
 from tflm_lint.image.names import demangle, short_name
-from tflm_lint.linked.build import TflmBuild
+from tflm_lint.linked.registrations import ROLES, kernel_functions
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.graph import Model, Operator
-from tflm_lint.runtime.kernels.catalogue import kernel_for
 
-# The members of a registration, in the order that every TFLM since 2020 keeps them.
-ROLES = ("init", "free", "prepare", "invoke", "reset")
 _ROLES_BY_SIGNATURE = {
     "(TfLiteContext*, char const*, unsigned int)": {"init"},
     "(TfLiteContext*, char const*, unsigned long)": {"init"},
@@ -31,7 +27,6 @@ _ROLES_BY_NAME = {
     "invoke": re.compile("eval|invoke", re.IGNORECASE),
     "reset": re.compile("reset", re.IGNORECASE),
 }
-_VARIANT_SUFFIX = re.compile(r"_(?:U?INT\d|FLOAT\d*$|REF$|GENERIC|OPT$)\w*")
 LAYER = "kernel"
 _DEEPEST_NESTING = 64
 # The parts of kernels that run only on tensors of certain types, by their names.
@@ -51,21 +46,20 @@ _HIGHEST_RANK = 8
 
 
 class Kernels:
-    """Level 0 is a model's main graph, level 1 the subgraphs that its operators run, and so on."""
+    """Finds the kernels for a level: 0 is the main graph, 1 the subgraphs that it runs, and on."""
 
     def __init__(
-        self, program: Program, tables: Tables, build: TflmBuild, deployments: Sequence[Deployment]
+        self, program: Program, tflm: LinkedTflm, deployments: Sequence[Deployment]
     ) -> None:
         self._program = program
-        self._tables = tables
-        self._build = build
-        self.is_inlined = build.registrations_hidden is not None
-        self._models = [(d.source.model, d.runtime.kernels) for d in deployments if d.source.model]
+        self._tflm = tflm
+        self.is_inlined = tflm.registrations_hidden is not None
+        self._models = [d.source.model for d in deployments if d.source.model]
         self._knows_models = bool(deployments) and len(self._models) == len(deployments)
-        self._registered: dict[str, set[int]] = {}
+        self._members = cache(partial(kernel_functions, program))
 
     def called(self, role: str, level: int) -> Destinations | None:
-        """None when a kernel that may run is out of sight."""
+        """None when a kernel that may run cannot be found."""
         if not self._knows_models:
             # Without the model, nothing says how deep a second level would go on to nest.
             return None if level else self._any_kernel(role)
@@ -74,7 +68,7 @@ class Kernels:
         found = Destinations(layer=LAYER)
         for registrations, is_custom in sorted(set(self._operators(role, level))):
             if registrations:
-                functions = [f for name in registrations for f in self._functions(name, role)]
+                functions = [f for each in registrations for f in self._functions(each, role)]
                 found |= Destinations.of(functions, is_exact=len(registrations) == 1)
             elif is_custom and not self._unregistered:
                 return None
@@ -92,9 +86,9 @@ class Kernels:
         """How often TFLM's recursive functions can be on the stack at once."""
         if not self._knows_models:
             return _FIXED_RECURSION
-        tensors = (t for model, _ in self._models for g in model.subgraphs for t in g.tensors)
+        tensors = (t for model in self._models for g in model.subgraphs for t in g.tensors)
         rank = min(max((len(tensor.shape) for tensor in tensors), default=0), _HIGHEST_RANK)
-        levels = max(len(list(_levels(model))) for model, _ in self._models)
+        levels = max(len(list(_levels(model))) for model in self._models)
         return {
             **dict.fromkeys(_VISITS_SUBGRAPHS, max(levels, 1)),
             **dict.fromkeys(_VISITS_DIMENSIONS, rank + 1),
@@ -103,71 +97,34 @@ class Kernels:
 
     @cached_property
     def _idle_parts(self) -> list[re.Pattern[str]]:
-        models = [model for model, _ in self._models]
+        models = self._models
         if not self._knows_models or any(o.is_custom for m in models for _, o in m.operators()):
             return []
         types = {t.type for model in models for graph in model.subgraphs for t in graph.tensors}
         return [pattern for pattern, needed in _TYPED_PARTS if types.isdisjoint(needed)]
 
-    def _operators(self, role: str, level: int) -> Iterator[tuple[tuple[str, ...], bool]]:
+    def _operators(self, role: str, level: int) -> Iterator[tuple[tuple[Symbol, ...], bool]]:
         """For each operator, the linked registrations that may serve it, and if it is custom."""
-        for model, library in self._models:
+        for model in self._models:
             everything = (operator for _, operator in model.operators())
             invoked = next(islice(_levels(model), level, None), [])
             for operator in invoked if role == "invoke" else everything:
-                kernel = kernel_for(operator, library)
-                name = kernel.registration if kernel else operator.name
-                yield self._variants.get(name, ()), operator.is_custom
-
-    @cached_property
-    def _variants(self) -> dict[str, tuple[str, ...]]:
-        """The linked registrations of each kernel: CONV_2D_INT8 is one of CONV_2D."""
-        variants: dict[str, tuple[str, ...]] = {}
-        for name in self._build.registrations:
-            kernel = _VARIANT_SUFFIX.sub("", name)
-            variants[kernel] = (*variants.get(kernel, ()), name)
-        return variants
+                named = self._tflm.registrations.get(operator.name)
+                linked = self._tflm.operators.get(operator.name) or filter(None, [named])
+                yield tuple(linked), operator.is_custom
 
     def _any_kernel(self, role: str) -> Destinations:
         functions = {f for f in self._unregistered if role in self._roles(f)}
-        for name in self._build.registrations:
-            functions.update(self._functions(name, role))
+        for registration in self._tflm.registrations.values():
+            functions.update(self._functions(registration, role))
         return Destinations(possible=frozenset(functions), layer=LAYER)
 
-    def _functions(self, registration: str, role: str) -> list[int]:
+    def _functions(self, registration: Symbol, role: str) -> list[int]:
         functions = self._members(registration)
         roles = {function: self._roles(function) for function in functions}
-        # Every kernel can be invoked, so if none seems to be for that, the names mislead.
+        # Every kernel can be invoked, so if no function is named for that, ignore the names.
         is_clear = any("invoke" in each for each in roles.values())
         return [function for function in functions if role in roles[function] or not is_clear]
-
-    def _members(self, registration: str) -> set[int]:
-        """The functions whose address `Register_X` takes, itself or in a structure it points to."""
-        if registration not in self._registered:
-            makers = self._program.reachable_from([self._build.registrations[registration].address])
-            members = self._registered[registration] = set()
-            for constant in {constant for maker in makers for constant in self._constants(maker)}:
-                if (function := self._program.layout.function_at(constant)) is not None:
-                    members.add(function)
-                elif constant >= self._lowest_data and not constant % WORD:
-                    members.update(
-                        self._tables.functions_in(constant, constant + len(ROLES) * WORD)
-                    )
-        return self._registered[registration]
-
-    @cached_property
-    def _lowest_data(self) -> int:
-        """With flash at address 0, a small number would seem to point at the vector table."""
-        return min(self._program.layout.functions)
-
-    def _constants(self, function: int) -> Iterator[int]:
-        flow = self._program.flow(function)
-        held = [value for site in flow.sites.values() for value in site.state.values()]
-        for value in (*held, *(what for _, what in flow.stores.values())):
-            # A registration in RAM is copied word by word, which shows as loads from it.
-            for each in alternatives(value):
-                if isinstance(constant := loaded_from(each) or each, int):
-                    yield constant
 
     def _roles(self, function: int) -> set[str]:
         name = self._program.layout.name(function)
@@ -178,7 +135,7 @@ class Kernels:
     @cached_property
     def _unregistered(self) -> set[int]:
         """What has a kernel's signature and is in no registration that can be seen."""
-        registered = {f for name in self._build.registrations for f in self._members(name)}
+        registered = {f for r in self._tflm.registrations.values() for f in self._members(r)}
         return {
             address
             for address, symbol in self._program.layout.functions.items()

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from tflm_lint.analysis.stacks.destinations import Destinations
-from tflm_lint.analysis.stacks.kernels import LAYER, ROLES
+from tflm_lint.analysis.stacks.kernels import LAYER
 from tflm_lint.analysis.stacks.tflm_layers import (
     USES,
     layer_of_class,
@@ -15,6 +15,7 @@ from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, member
 from tflm_lint.image.names import demangle, qualified_name, short_name
+from tflm_lint.linked.registrations import ROLES
 
 # The members of TfLiteContext that TFLM fills in, by offset, and how its functions' names end.
 _CALLBACKS = {
@@ -31,11 +32,13 @@ _CALLBACK_HOMES = re.compile("MicroContext|ContextHelper|MicroInterpreter::")
 _MICRO_CONTEXT_MEMBER = 12  # TfLiteContext::impl_
 _NODE_SIZES = range(28, 48, WORD)  # of a TfLiteNode, which its registration's address follows
 _ARITHMETIC = "ArithmeticParams"
-_ELEMENT_FUNCTION = re.compile(r"\(([\w ]+), \1, tflite::ArithmeticParams const&\)$")
+_ELEMENT_FUNCTION = re.compile(r"\(([\w ]+), \1, [\w:]+::ArithmeticParams const&\)$")
 _PARSING = ("CallBuiltinParseFunction", "PrepareNodeAndRegistrationDataFromFlatbuffer")
 
 
 class TflmCalls:
+    """Recognises each kind of call through a pointer that TFLM makes."""
+
     def __init__(self, program: Program, is_inlined: bool) -> None:
         self._program = program
         self._is_inlined = is_inlined

@@ -8,6 +8,9 @@ import re
 from functools import lru_cache
 
 from tflm_lint.image.names import demangle, qualified_name
+from tflm_lint.linked.namespace import is_tflm as is_tflm
+from tflm_lint.linked.namespace import mentions_tflm as mentions_tflm
+from tflm_lint.linked.namespace import without_namespace
 
 APPLICATION = "application"
 LOGGING = "logging"
@@ -55,7 +58,7 @@ _LOGGERS = ("MicroPrintf", "VMicroPrintf", "DebugLog", "ReportOpError")
 
 
 def layer_of_class(name: str) -> str | None:
-    if not name.startswith("tflite::"):
+    if not without_namespace(name):
         return None
     return next((layer for layer, pattern in _CLASSES.items() if pattern.search(name)), None)
 
@@ -69,12 +72,4 @@ def layer_of_function(symbol: str) -> str | None:
 
 def layers_in_signature(symbol: str) -> tuple[str, ...]:
     parameters = demangle(symbol).replace("(anonymous namespace)", "").partition("(")[2]
-    return tuple(filter(None, map(layer_of_class, re.findall(r"tflite::[\w:]+", parameters))))
-
-
-def is_tflm(symbol: str) -> bool:
-    return qualified_name(symbol).startswith("tflite::")
-
-
-def mentions_tflm(symbol: str) -> bool:
-    return "tflite" in symbol or "TfLite" in symbol
+    return tuple(filter(None, map(layer_of_class, re.findall(r"\w+::[\w:]+", parameters))))

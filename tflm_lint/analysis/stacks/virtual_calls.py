@@ -9,6 +9,7 @@ from tflm_lint.code.program import Call, Program
 from tflm_lint.code.tables import Tables, VirtualTable
 from tflm_lint.code.values import Value, alternatives, loaded_from, member
 from tflm_lint.image.names import short_name
+from tflm_lint.linked.namespace import NAMESPACE, without_namespace
 
 _LARGEST_OPERATIONS_TABLE = 128
 # Only the interpreter calls these, and it does so directly.
@@ -16,6 +17,8 @@ _WHOLE_MODEL_METHODS = ("InitSubgraphs", "PrepareSubgraphs", "FreeSubgraphs", "R
 
 
 class VirtualCalls:
+    """Lists the methods in a slot, among TFLM's classes, the application's or C tables."""
+
     def __init__(self, program: Program, tables: Tables) -> None:
         self._program = program
         self._tables = tables
@@ -30,13 +33,13 @@ class VirtualCalls:
         return {
             method
             for table, layer in self._classes
-            if layer in layers or (layer is None and table.class_name.startswith("tflite::"))
+            if layer in layers or (layer is None and without_namespace(table.class_name))
             for method in table.slots.get(slot, ())
             if short_name(self._program.layout.name(method)) not in _WHOLE_MODEL_METHODS
         }
 
     def in_application(self, slot: int) -> set[int]:
-        tables = (t for t, _ in self._classes if not t.class_name.startswith("tflite::"))
+        tables = (t for t, _ in self._classes if not without_namespace(t.class_name))
         return {method for table in tables for method in table.slots.get(slot, ())}
 
     def in_operation_tables(self, slot: int) -> set[int]:
@@ -64,7 +67,7 @@ class VirtualCalls:
         tables = []
         for symbol in self._program.firmware.symbols:
             is_small = symbol.kind == "object" and symbol.size <= _LARGEST_OPERATIONS_TABLE
-            if is_small and "tflite" not in symbol.name and not symbol.name.startswith("_ZT"):
+            if is_small and NAMESPACE not in symbol.name and not symbol.name.startswith("_ZT"):
                 words = [layout.word(a) or 0 for a in range(symbol.address, symbol.end, WORD)]
                 if any(words) and all(layout.function_at(word) for word in words if word):
                     tables.append([layout.function_at(word) for word in words])

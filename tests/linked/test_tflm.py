@@ -5,7 +5,7 @@ import pytest
 from tests.support.elf_builder import ALLOC, ARM, EXECUTE, FLASH, RISCV, XTENSA, ElfBuilder
 from tests.support.paths import CORPUS, FIRMWARE, needs_shared
 from tflm_lint.image.firmware import Architecture, Symbol
-from tflm_lint.linked.build import inspect_build
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.loading.inputs import read_inputs
 
 CURRENT = (
@@ -29,11 +29,11 @@ def image(*names, without=None, text=b"", core=M4, path="app.elf", **settings):
 
 
 def build_of(file):
-    return inspect_build(read_inputs([file]).firmware)
+    return LinkedTflm(read_inputs([file]).firmware)
 
 
 def test_a_current_runtime_shows_no_difference():
-    build = inspect_build(image("_ZN6tflite21Register_CONV_2D_INT8Ev", "Register_Callback"))
+    build = LinkedTflm(image("_ZN6tflite21Register_CONV_2D_INT8Ev", "Register_Callback"))
     assert list(build.registrations) == ["CONV_2D_INT8", "RESHAPE"]
     assert (build.linked, build.kernels, build.differences) == (True, "reference", ())
     assert (build.registrations_hidden, build.planner, build.has_ethos_u) == (None, None, False)
@@ -54,7 +54,7 @@ def test_a_current_runtime_shows_no_difference():
     ],
 )
 def test_the_kernel_library_is_told_from_symbols_and_attributes(names, core, kernels):
-    build = inspect_build(image(*names, core=core))
+    build = LinkedTflm(image(*names, core=core))
     assert (build.kernels, build.differences) == (kernels, ())
 
 
@@ -63,26 +63,26 @@ def test_the_kernel_library_is_told_from_symbols_and_attributes(names, core, ker
     ["xa_nn_conv2d_std_asym8", "mli_krn_conv2d_sa8", "sli_mvp_ml_conv2d_s8", "esp_nn_add_esp32p4"],
 )
 def test_a_vendor_library_is_not_taken_for_a_modelled_one(name):
-    build = inspect_build(image(name, "arm_softmax_s8"))
+    build = LinkedTflm(image(name, "arm_softmax_s8"))
     assert build.kernels is None
     assert "not modelled" in build.differences[0]
 
 
 def test_an_unknown_folder_of_kernels_marks_a_fork():
-    assert inspect_build(image(text=b"lite\\micro\\kernels\\acme\\conv.cc\0")).kernels is None
+    assert LinkedTflm(image(text=b"lite\\micro\\kernels\\acme\\conv.cc\0")).kernels is None
 
 
 def test_a_map_for_a_small_core_is_never_taken_for_mve():
     image_map = replace(image("arm_convolve_s8"), data=None, architecture=Architecture("arm"))
     memcpy = Symbol("memcpy", FLASH, 4, "function", origin="lib/thumb/v6-m/nofp/libc.a(memcpy.o)")
-    assert inspect_build(image_map).kernels == "cmsis-nn-mve"
+    assert LinkedTflm(image_map).kernels == "cmsis-nn-mve"
     with_library = replace(image_map, symbols=(*image_map.symbols, memcpy))
-    assert inspect_build(with_library).kernels == "cmsis-nn"
+    assert LinkedTflm(with_library).kernels == "cmsis-nn"
 
 
 def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
     link = replace(image("arm_softmax_s8"), data=None, architecture=Architecture("arm"))
-    assert inspect_build(link).kernels_are_guessed
+    assert LinkedTflm(link).library.is_guess
 
 
 @pytest.mark.parametrize(
@@ -100,15 +100,15 @@ def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
     ],
 )
 def test_each_sign_of_another_runtime_is_one_difference(change, sign):
-    [difference] = inspect_build(image(change)).differences
+    [difference] = LinkedTflm(image(change)).differences
     assert sign in difference
 
 
 def test_a_missing_virtual_function_dates_a_runtime_only_where_unused_ones_are_kept():
     older = image(without="ResetVariableTensor(")
-    assert "before February 2026" in inspect_build(older).differences[0]
+    assert "before February 2026" in LinkedTflm(older).differences[0]
     pruned = [symbol for symbol in older.symbols if "PrintMemoryPlan" not in symbol.name]
-    undated = inspect_build(replace(older, symbols=tuple(pruned)))
+    undated = LinkedTflm(replace(older, symbols=tuple(pruned)))
     assert undated.differences == ()
     assert "nothing shows its age" in undated.assumptions[0]
 
@@ -119,12 +119,12 @@ def test_a_missing_virtual_function_dates_a_runtime_only_where_unused_ones_are_k
 )
 def test_messages_date_a_stripped_image(text, is_older):
     stripped = replace(image(text=b"micro/kernels/cmsis_nn/conv.cc\0" + text), symbols=())
-    build = inspect_build(stripped)
+    build = LinkedTflm(stripped)
     assert (build.kernels, bool(build.differences)) == ("cmsis-nn-dsp", is_older)
 
 
 def test_a_64_bit_build_differs():
-    assert "64-bit" in inspect_build(image(machine=RISCV, bits=64)).differences[0]
+    assert "64-bit" in LinkedTflm(image(machine=RISCV, bits=64)).differences[0]
 
 
 @pytest.mark.parametrize(
@@ -141,13 +141,13 @@ def test_a_64_bit_build_differs():
 )
 def test_static_memory_is_read_from_the_size_of_a_tensor(machine, code, static_memory):
     function = "tflite::MicroAllocator::AllocatePersistentTfLiteTensorInternal()"
-    build = inspect_build(image(function, text=bytes.fromhex(code), machine=machine))
+    build = LinkedTflm(image(function, text=bytes.fromhex(code), machine=machine))
     assert build.static_memory is static_memory
     assert bool(build.assumptions) == (static_memory is None)
 
 
 def test_options_show_in_what_is_linked():
-    build = inspect_build(
+    build = LinkedTflm(
         image(
             "tflite::MicroAllocator::AllocateCompressedTensorsList()",
             "tflite::MicroResourceVariables::Create(tflite::MicroAllocator*, int)",
@@ -167,7 +167,7 @@ def test_kernels_are_built_for_speed_when_prepare_sums_the_weights(prepare, for_
     builder.symbol("tflite::(anonymous namespace)::Prepare()", FLASH | 1, 4, "function")
     builder.symbol("arm_vector_sum_s8", FLASH + 17, 2, "function")
     builder.symbol("arm_fully_connected_s8", FLASH + 17, 2, "function")
-    assert inspect_build(builder.read()).optimized_for_size is for_size
+    assert LinkedTflm(builder.read()).optimized_for_size is for_size
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -183,13 +183,13 @@ def test_the_version_of_esp_nn_comes_from_the_lock_file(tmp_path, newline, versi
         "version: 2.0.0",
     ]
     (tmp_path / "dependencies.lock").write_bytes(newline.join(lines).encode("utf-8-sig"))
-    build = inspect_build(image("esp_nn_conv_s8_opt", path=tmp_path / "build" / "app.elf"))
+    build = LinkedTflm(image("esp_nn_conv_s8_opt", path=tmp_path / "build" / "app.elf"))
     assert ("names esp-nn 1.1.1" in "".join(build.differences)) is differs
     assert not any("esp-nn" in assumption for assumption in build.assumptions)
 
 
 def test_with_no_lock_file_the_version_is_assumed(tmp_path):
-    build = inspect_build(image("esp_nn_conv_s8_opt", path=tmp_path / "app.elf"))
+    build = LinkedTflm(image("esp_nn_conv_s8_opt", path=tmp_path / "app.elf"))
     assert "esp-nn is version 1.2.3" in build.assumptions[-1]
 
 

@@ -1,0 +1,138 @@
+"""What an image shows of the TFLM that is linked into it."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from tflm_lint.arch.argument_loads import argument_loads
+from tflm_lint.code.program import load_program
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.image.names import short_name
+from tflm_lint.linked import revision
+from tflm_lint.linked.api import TflmApi
+from tflm_lint.linked.kernel_library import kernel_library
+from tflm_lint.linked.registrations import by_operator
+from tflm_lint.runtime.revisions import MODELLED
+
+_EON_MODEL = r"(?:_Z\d+)?(?:tflite_learn_[\d_]+|trained_model_)(?:init|invoke)"
+# Messages of every revision's allocator or interpreter, for an image with no symbols.
+_RUNTIME_MESSAGES = ("failed to invoke with status", "Failed to allocate tail memory")
+# sizeof(TfLiteTensor), and whether it means TF_LITE_STATIC_MEMORY. 40 is with 4-byte enums.
+TENSOR_SIZES = {32: True, 40: True, 64: False}
+
+
+class LinkedTflm(TflmApi):
+    """The one place to ask about an image's TFLM: its functions, kernels, ABI and revision."""
+
+    def __init__(self, firmware: Firmware) -> None:
+        super().__init__(firmware)
+        self.program = load_program(firmware)
+        self.operators = by_operator(self.registrations)
+        # Why a missing registration proves nothing (LTO, stripped), or None when it is proof.
+        self.registrations_hidden = self._why_registrations_are_hidden()
+        self.library = kernel_library(self, has_inlining=self.registrations_hidden is not None)
+        self.kernels = self.library.name  # from `KERNEL_LIBRARIES`; None for another or unknown
+        self.arm_compiler = self.has_name("__scatterload|__rt_entry")  # armclang's start-up code
+        self.has_eon_model = self.has_name(_EON_MODEL)  # Edge Impulse compiles a model to code
+        # Without an NPU, `Register_ETHOSU` is still there, and returns nothing.
+        self.has_ethos_u = (
+            self.has_name("ethosu_")
+            or "Register_ETHOSU::r" in self.members
+            or "ethos_u" in self.kernel_folders
+        )
+
+    @cached_property
+    def linked(self) -> bool | None:
+        """Whether an interpreter is linked. None when the image has no symbols to tell by."""
+        if self.interpreter or not self.registrations_hidden:
+            return bool(self.interpreter)
+        return any(map(self.has_text, _RUNTIME_MESSAGES)) or None
+
+    @cached_property
+    def differences(self) -> tuple[str, ...]:
+        """Each visible way in which this runtime is not the modelled one: older, a fork, 64-bit."""
+        found = revision.differences(self, self._esp_components or {})
+        return (*found, *filter(None, [self.library.doubt]))
+
+    @cached_property
+    def assumptions(self) -> tuple[str, ...]:
+        """What could not be seen, and is assumed."""
+        locked, esp_nn = self._esp_components, MODELLED.esp_components["esp-nn"][-1]
+        assumed = {
+            "TFLM is the modelled revision, as nothing shows its age": not revision.shows_age(self),
+            "TF_LITE_STATIC_MEMORY is defined": self.static_memory is None,
+            "KERNELS_OPTIMIZED_FOR_SPEED is defined": self.optimized_for_size is None,
+            f"esp-nn is version {esp_nn}, as no dependencies.lock names it": (
+                locked is not None and "esp-nn" not in locked
+            ),
+        }
+        return tuple(assumption for assumption, is_made in assumed.items() if is_made)
+
+    @property
+    def compression(self) -> bool:
+        is_linked = "MicroAllocator::AllocateCompressedTensorsList" in self.members
+        return is_linked or self.has_text("COMPRESSION_METADATA")
+
+    @property
+    def has_resource_variables(self) -> bool | None:
+        """Whether a table of them can be created at all."""
+        is_linked = "MicroResourceVariables::Create" in self.members
+        return is_linked or (None if self.registrations_hidden else False)
+
+    @property
+    def planner(self) -> str | None:
+        """The only one linked. Recent runtimes link both, and the constructor's arguments tell."""
+        linked = [p for p in ("Greedy", "Linear") if self.has_member(f"{p}MemoryPlanner::")]
+        return linked[0].lower() if len(linked) == 1 else None
+
+    @cached_property
+    def static_memory(self) -> bool | None:
+        """The flag halves `TfLiteTensor`, and one short function allocates just that."""
+        answers = {
+            is_static
+            for f in self.members.get("MicroAllocator::AllocatePersistentTfLiteTensorInternal", ())
+            for size, is_static in TENSOR_SIZES.items()
+            for instruction in argument_loads(self.firmware.architecture.machine, size)
+            if instruction in (self.firmware.read(f.address, f.size) or b"")
+        }
+        if len(answers) == 1:
+            return answers.pop()
+        # The flag also gives classes their own empty operator, which unoptimized builds keep.
+        return "MicroAllocator::operator delete" in self.members or None
+
+    @cached_property
+    def optimized_for_size(self) -> bool | None:
+        """Built for speed, FULLY_CONNECTED and SVDF sum their weights in `Prepare`, else in `Eval`.
+
+        Only MVE code has such sums, so the flag changes no memory elsewhere.
+        """
+        has_sums = self.kernels == "cmsis-nn-mve"
+        if not (has_sums and self.has_name(r"arm_(?:fully_connected|svdf)_\w*s8")):
+            return False
+        function = self.firmware.symbol("arm_vector_sum_s8")
+        prepares = [
+            symbol.address
+            for symbol in self.firmware.symbols
+            if "Prepare" in symbol.name
+            and short_name(symbol.name) in ("Prepare", "CmsisNnPrepareSvdf")
+            and (symbol.origin is None or re.search("fully_connected|svdf", symbol.origin))
+        ]
+        if function is None or self.program is None or self.has_lto or not prepares:
+            return None
+        return function.address not in self.program.reachable_from(prepares)
+
+    @cached_property
+    def _esp_components(self) -> dict[str, str] | None:
+        is_esp = self.kernels in ("esp-nn", "esp-nn-s3")
+        return revision.locked_esp_components(Path(self.firmware.path)) if is_esp else None
+
+    def _why_registrations_are_hidden(self) -> str | None:
+        if all(symbol.kind == "other" and not symbol.size for symbol in self.firmware.symbols):
+            return "the firmware has no symbols: pass the image as it is before `strip`"
+        if self.has_lto:
+            return "link-time optimization (LTO) hides the registrations: pass a build without it"
+        if self.registrations or "MicroInterpreter::MicroInterpreter" in self.members:
+            return None
+        if self.interpreter or any(map(self.has_text, _RUNTIME_MESSAGES)):
+            return "TFLM's symbols are missing: pass a build with neither LTO nor `strip`"
+        return None
