@@ -7,6 +7,8 @@ from tflm_lint.report import ArenaLayout, Basis, ModelSummary, Tool
 
 @dataclass(frozen=True)
 class Saving:
+    """A change that would make the arena smaller, and by how much."""
+
     change: str
     size: int
 
@@ -31,12 +33,16 @@ class ArenaPlan:
 
 @dataclass(frozen=True)
 class Registration:
+    """An operator that the resolver must hold."""
+
     operator: str
     add_call: str | None  # the resolver's method; None for a kernel that is not TFLM's own
 
 
 @dataclass(frozen=True)
 class ArenaReport:
+    """One model's arena, on one kernel library or on all."""
+
     schema: int
     tool: Tool
     model: ModelSummary

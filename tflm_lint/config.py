@@ -16,6 +16,8 @@ _LEVELS = ("off", "note", "warning", "error")
 
 @dataclass(frozen=True)
 class Margins:
+    """The room that must stay free in each kind of memory."""
+
     arena: Margin = field(default=Margin.parse("10%"))
     ram: Margin = field(default=Margin.parse("10%"))
     flash: Margin = field(default=Margin.parse("5%"))
@@ -24,6 +26,8 @@ class Margins:
 
 @dataclass(frozen=True)
 class DeclaredDeployment:
+    """A `[[deployment]]` table."""
+
     location: Location
     model: str | None = None  # a path, or the symbol of an embedded model
     arena: str | None = None
@@ -34,6 +38,8 @@ class DeclaredDeployment:
 
 @dataclass(frozen=True)
 class DeclaredStack:
+    """A `[[stack]]` table."""
+
     location: Location
     entry: str
     size: int | None = None
@@ -42,12 +48,16 @@ class DeclaredStack:
 
 @dataclass(frozen=True)
 class DeclaredCustomOp:
+    """The arena that one of the user's own kernels takes."""
+
     persistent: int = 0
     scratch: int = 0
 
 
 @dataclass(frozen=True)
 class Waiver:
+    """A finding that the user accepts, and why."""
+
     location: Location
     rule: str
     reason: str
@@ -56,6 +66,8 @@ class Waiver:
 
 @dataclass(frozen=True)
 class Config:
+    """The whole configuration, with defaults for what the file leaves out."""
+
     path: Path | None = None
     firmware: Path | None = None
     target: str | None = None

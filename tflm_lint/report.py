@@ -43,6 +43,8 @@ class Frame:
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that a rule found, with its place and its fix."""
+
     rule: str
     level: Level
     model: str | None
@@ -57,12 +59,16 @@ class Finding:
 
 @dataclass(frozen=True)
 class WaivedFinding:
+    """A finding that the configuration accepts."""
+
     finding: Finding
     reason: str
 
 
 @dataclass(frozen=True)
 class RuleResult:
+    """How one rule ended."""
+
     rule: str
     status: Status
     reason: str | None = None
@@ -75,12 +81,16 @@ class RuleResult:
 
 @dataclass(frozen=True)
 class Tool:
+    """The program that wrote the report."""
+
     name: str
     version: str
 
 
 @dataclass(frozen=True)
 class Input:
+    """A file that the verdict depends on."""
+
     path: str
     kind: str  # elf, map, model, config, target or baseline
     sha256: str
@@ -88,6 +98,8 @@ class Input:
 
 @dataclass(frozen=True)
 class ModelSummary:
+    """What identifies a model."""
+
     name: str
     size: int | None
     sha256: str | None
@@ -96,6 +108,8 @@ class ModelSummary:
 
 @dataclass(frozen=True)
 class ArenaSummary:
+    """The arena that a model is given."""
+
     name: str | None
     storage: Storage
     address: int | None
@@ -104,6 +118,8 @@ class ArenaSummary:
 
 @dataclass(frozen=True)
 class NeedSummary:
+    """The arena that a model needs."""
+
     head: int | None
     tail: int | None
     used: int | None
@@ -151,6 +167,8 @@ class ArenaLayout:
 
 @dataclass(frozen=True)
 class DeploymentSummary:
+    """One model in one arena."""
+
     model: ModelSummary
     kernels: str | None
     arena: ArenaSummary | None
@@ -174,6 +192,8 @@ class LedgerLine:
 
 @dataclass(frozen=True)
 class RegionSummary:
+    """One region of RAM or flash, and what fills it."""
+
     name: str
     kind: MemoryKind
     origin: int
@@ -187,6 +207,8 @@ class RegionSummary:
 
 @dataclass(frozen=True)
 class StackSummary:
+    """One stack, and how deep it can get."""
+
     name: str
     size: int | None  # as reserved
     worst_case: int | None  # interrupts included, where they land on this stack
@@ -229,6 +251,8 @@ class Change:
 
 @dataclass(frozen=True)
 class TargetSummary:
+    """The board or part that was checked against."""
+
     name: str
     core: str | None
     source: str | None
@@ -236,6 +260,8 @@ class TargetSummary:
 
 @dataclass(frozen=True)
 class Policy:
+    """The settings that decide whether the check passes."""
+
     strict: bool = False
     require: tuple[str, ...] = ()
     margins: dict[str, str] = field(default_factory=dict)
@@ -246,6 +272,8 @@ class Policy:
 
 @dataclass(frozen=True)
 class Report:
+    """All that one check found."""
+
     schema: int
     tool: Tool
     passed: bool

@@ -30,7 +30,7 @@ def constructed_arena(firmware: Firmware, construction: Construction) -> Arena |
 
 
 def visible_arenas(firmware: Firmware, constructions: Sequence[Construction]) -> list[Arena]:
-    """Every arena that the firmware shows, the roomiest first."""
+    """Every arena that the firmware shows, the largest first."""
     found = [arena for c in constructions if (arena := constructed_arena(firmware, c))]
     if not found or len(found) < len(constructions):
         found += [

@@ -15,6 +15,8 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 @dataclass(frozen=True)
 class Arena:
+    """The memory that is handed to an interpreter."""
+
     name: str | None
     storage: Storage
     size: int
@@ -43,9 +45,12 @@ class Arena:
 
 @dataclass(frozen=True)
 class Interpreter:
+    """An interpreter that the firmware constructs, and what replay measured in it."""
+
     construction: Construction
     own: Measurement | None = None
-    substitutes: Mapping[str | None, Measurement | None] = field(default_factory=dict)  # by SHA-256
+    # Other models that were tried in it, by their SHA-256.
+    substitutes: Mapping[str | None, Measurement | None] = field(default_factory=dict)
 
     def runs(self, source: ModelSource) -> bool:
         return source.address is not None and source.address == self.construction.model_address
@@ -56,6 +61,8 @@ class Interpreter:
 
 @dataclass(frozen=True)
 class Need:
+    """The arena that a model needs, and where that figure came from."""
+
     minimum: int
     basis: Basis
     head: int | None = None
@@ -68,13 +75,15 @@ class Need:
 
 @dataclass(frozen=True)
 class Deployment:
+    """One model in one arena, with all that is known of how it runs there."""
+
     source: ModelSource
     runtime: Runtime
     kernels: str | None  # None for a library that is not modelled
     simulation: Simulation | None  # None when the model's bytes are corrupt or not at hand
     need: Need | None
     arena: Arena | None = None
-    arena_is_guessed: bool = False  # the roomiest of several, as nothing shows which is its own
+    arena_is_guessed: bool = False  # the largest of several, as nothing shows which is its own
     other_arenas: tuple[Arena, ...] = ()  # the rest of those several
     is_split: bool = False  # `arena` is only the persistent one of two
     shared_minimum: int | None = None  # of all the models on its MicroAllocator, if there are more

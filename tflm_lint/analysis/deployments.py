@@ -7,7 +7,13 @@ from typing import NamedTuple
 from tflm_lint.analysis.arenas import constructed_arena, declared_arena, visible_arenas
 from tflm_lint.analysis.deployment import Arena, Deployment, Interpreter, Need
 from tflm_lint.analysis.model_set import declarations_for
-from tflm_lint.analysis.need import holds, modelled_need, replay_stands, replayed_need, with_sharing
+from tflm_lint.analysis.need import (
+    holds,
+    modelled_need,
+    replay_applies,
+    replayed_need,
+    with_sharing,
+)
 from tflm_lint.analysis.toolchain import Toolchain
 from tflm_lint.config import Config, DeclaredDeployment
 from tflm_lint.image.firmware import Firmware
@@ -54,16 +60,16 @@ def _deploy(source: ModelSource, setting: Setting, visible: Sequence[Arena]) -> 
     tables: list[DeclaredDeployment | None] = [*declarations_for(source, setting.config)]
     distinct: dict[Hashable, Deployment] = {}
     for declared in tables or [None]:
-        for interpreter in own or [_likeliest_host(source, setting, declared)]:
+        for interpreter in own or [_likeliest_interpreter(source, setting, declared)]:
             deployment = _analysed(source, setting, declared, interpreter)
             constructed = _arena_of(interpreter, setting)
             asked = _asked_arena(setting, declared, constructed)
-            deployment = _housed(deployment, asked, constructed, visible)
+            deployment = _with_arena(deployment, asked, constructed, visible)
             distinct.setdefault(_circumstances(deployment), deployment)
     return list(distinct.values())
 
 
-def _housed(
+def _with_arena(
     deployment: Deployment, asked: Arena | None, constructed: Arena | None, visible: Sequence[Arena]
 ) -> Deployment:
     construction = deployment.construction or Construction()
@@ -94,17 +100,17 @@ def _circumstances(deployment: Deployment) -> Hashable:
     )
 
 
-def _likeliest_host(
+def _likeliest_interpreter(
     source: ModelSource, setting: Setting, declared: DeclaredDeployment | None
 ) -> Interpreter | None:
     """For a model that no interpreter is seen to run: the one that suits it best."""
 
-    def merit(interpreter: Interpreter) -> tuple[bool, bool, int]:
+    def rank(interpreter: Interpreter) -> tuple[bool, bool, int]:
         arena, replayed = _arena_of(interpreter, setting), interpreter.measurement(source)
         named = arena is not None and _asked_arena(setting, declared, arena) == arena
         return named, bool(replayed and replayed.allocates), arena.usable if arena else 0
 
-    return max(setting.interpreters, key=merit, default=None)
+    return max(setting.interpreters, key=rank, default=None)
 
 
 def _arena_of(interpreter: Interpreter | None, setting: Setting) -> Arena | None:
@@ -139,7 +145,7 @@ def _analysed(
     simulation = simulate(source.model, runtime) if source.model else None
     built_planner = (construction and construction.planner) or runtime.planner
     is_overruled = toolchain.overrules_firmware or built_planner != runtime.planner
-    if replayed and not replay_stands(replayed, simulation, is_overruled):
+    if replayed and not replay_applies(replayed, simulation, is_overruled):
         replayed = None
     measured = declared.measured if declared else None
     need, assumptions = _need(source, setting, simulation, replayed, measured)
@@ -200,13 +206,13 @@ def _with_verdict(deployment: Deployment, setting: Setting) -> Deployment:
     firmware = setting.firmware
     is_as_built = firmware and construction and arena == constructed_arena(firmware, construction)
     # Replay tries a substitute by itself.
-    lacks_company = deployment.is_substitute and deployment.shared_minimum
+    is_tried_alone = deployment.is_substitute and deployment.shared_minimum
     if (
         is_as_built
         and replayed
         and replayed.allocates
         and replayed.fits is not None
-        and not lacks_company
+        and not is_tried_alone
     ):
         return replace(deployment, fits=replayed.fits)
     return replace(deployment, fits=holds(deployment, arena.usable))

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Facts:
+    """The results of every analysis of one check."""
+
     config: Config
     target: Target | None
     firmware: Firmware | None
@@ -35,5 +37,5 @@ class Facts:
     arena_candidates: tuple[Symbol, ...] = ()  # large writable objects, for when none is chosen
     npu_fast_memory: int | None = None  # the bytes that the Ethos-U driver is given
     replay_skipped: str | None = None
-    unused_waivers: tuple[Waiver, ...] = ()  # known once the other rules have spoken
+    unused_waivers: tuple[Waiver, ...] = ()  # known after the other rules have run
     changes: tuple[Change, ...] | None = None  # None without a baseline

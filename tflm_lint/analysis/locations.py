@@ -22,6 +22,8 @@ def default_source_root() -> Path:
 
 
 class SourceLocator:
+    """Finds the line of source that declares a symbol of the firmware."""
+
     def __init__(self, firmware: Firmware | None, source_root: Path) -> None:
         self._firmware = firmware
         self._root = source_root.resolve()

@@ -14,6 +14,8 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
 class ModelSet(NamedTuple):
+    """The models to check, and the supplied ones that the firmware does not hold."""
+
     models: tuple[ModelSource, ...]  # one for each deployment
     stale: tuple[ModelSource, ...]
 
@@ -22,10 +24,10 @@ def match_models(embedded: Sequence[ModelSource], supplied: Sequence[ModelSource
     models = list(embedded)
     unmatched = []
     for given in supplied:
-        twins = [n for n, inside in enumerate(embedded) if _same_model(inside, given)]
-        for n in twins:
+        copies = [n for n, inside in enumerate(embedded) if _same_model(inside, given)]
+        for n in copies:
             inside = embedded[n]
-            # A map knows where the model is, and only the file knows what it is.
+            # A map gives only the address; take the contents from the file.
             models[n] = replace(
                 inside,
                 model=inside.model or given.model,
@@ -33,7 +35,7 @@ def match_models(embedded: Sequence[ModelSource], supplied: Sequence[ModelSource
                 path=given.path,
                 array=given.array,
             )
-        if not twins:
+        if not copies:
             unmatched.append(given)
     return ModelSet((*models, *unmatched), tuple(unmatched) if embedded else ())
 
@@ -62,9 +64,9 @@ def declarations_for(source: ModelSource, config: Config) -> list[DeclaredDeploy
 
 
 def _filled_in(declared: DeclaredDeployment, general: DeclaredDeployment) -> DeclaredDeployment:
-    housed = declared if declared.arena or declared.arena_size is not None else general
+    with_arena = declared if declared.arena or declared.arena_size is not None else general
     return replace(
-        housed,
+        with_arena,
         model=declared.model,
         planner=declared.planner or general.planner,
         measured=declared.measured or general.measured,

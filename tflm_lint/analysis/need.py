@@ -14,7 +14,9 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 _SMALLEST_ALLOCATOR = 128  # every revision keeps more than this of its own in the arena
 
 
-def replay_stands(replayed: Measurement, simulation: Simulation | None, is_overruled: bool) -> bool:
+def replay_applies(
+    replayed: Measurement, simulation: Simulation | None, is_overruled: bool
+) -> bool:
     """Kernels or a planner that the user asks for outrank replay, but hide no failure."""
     if is_overruled and replayed.allocates and replayed.fits is not False:
         return False
@@ -70,14 +72,14 @@ def with_sharing(
     if allocator is None:
         return deployment
     group = [d for d in deployments if d.construction and d.construction.allocator == allocator]
-    vacancies = sum(c.allocator == allocator and c.model_address is None for c in constructions)
-    if sum(d.is_substitute for d in group) > vacancies:
-        # There is no interpreter for each, so a substitute runs in place of its host's model.
-        vacated = deployment.construction if deployment.is_substitute else None
+    without_model = sum(c.allocator == allocator and c.model_address is None for c in constructions)
+    if sum(d.is_substitute for d in group) > without_model:
+        # There is no interpreter for each, so a substitute runs in place of another model.
+        replaced = deployment.construction if deployment.is_substitute else None
         group = [
             d
             for d in group
-            if d is deployment or not (d.is_substitute or d.construction == vacated)
+            if d is deployment or not (d.is_substitute or d.construction == replaced)
         ]
     return replace(deployment, shared_minimum=joint_minimum(group) if len(group) > 1 else None)
 

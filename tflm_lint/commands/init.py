@@ -49,6 +49,8 @@ _LATER = """
 
 @dataclass(frozen=True)
 class _Project:
+    """The firmware and the models that the configuration will name."""
+
     firmware: Firmware | None
     models: Sequence[ModelSource]
     other_models: Sequence[ModelSource] = ()  # found nearby, and not in the firmware

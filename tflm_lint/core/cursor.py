@@ -11,6 +11,8 @@ class MalformedError(Exception):
 
 
 class Cursor:
+    """A position in bytes that advances as values are read."""
+
     __slots__ = ("data", "order", "position")
 
     def __init__(self, data: bytes, little_endian: bool, position: int = 0) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, order=True, slots=True)
 class Span:
+    """The addresses from `start` up to, but not including, `end`."""
+
     start: int
     end: int
 

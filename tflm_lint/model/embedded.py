@@ -14,6 +14,8 @@ _MAX_BROKEN_MODELS = 16
 
 
 class Embedded(NamedTuple):
+    """A model, sound or broken, that was found inside other bytes."""
+
     offset: int
     size: int | None  # None for a broken model whose size nothing declares
     model: Model | None

@@ -14,6 +14,8 @@ class ModelError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Quantization:
+    """How integers stand for real numbers: for the whole tensor, or for each channel."""
+
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     dimension: int
@@ -21,6 +23,8 @@ class Quantization:
 
 @dataclass(frozen=True, slots=True)
 class Tensor:
+    """An activation, a variable or a constant of a subgraph."""
+
     index: int
     name: str
     type: str  # the schema's name, such as "INT8", or "TYPE_42" for one that it lacks
@@ -36,6 +40,8 @@ class Tensor:
 
 @dataclass(frozen=True, slots=True)
 class Operator:
+    """One step of a subgraph."""
+
     index: int
     name: str  # "CONV_2D", a custom operator's own name, or "BUILTIN_250" for an unknown one
     code: int
@@ -64,6 +70,8 @@ class Operator:
 
 @dataclass(frozen=True, slots=True)
 class Subgraph:
+    """Operators in the order in which they run, with their tensors."""
+
     index: int
     name: str
     tensors: tuple[Tensor, ...]
@@ -74,6 +82,8 @@ class Subgraph:
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """The content of a `.tflite` file. It starts in its first subgraph."""
+
     subgraphs: tuple[Subgraph, ...]
     version: int = 3
     metadata: Mapping[str, bytes] = field(default_factory=dict)

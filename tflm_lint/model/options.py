@@ -12,6 +12,8 @@ from tflm_lint.model.schema import OPTION_TABLE_NAMES
 
 
 class Field(NamedTuple):
+    """One field of an options table."""
+
     name: str
     kind: str = "i"  # a `struct` code, "ints" or "text"
     default: int = 0

@@ -18,6 +18,7 @@ MAX_TENSORS = 200_000
 MAX_OPERATORS = 200_000
 
 
+# The next classes number the fields of the schema's tables of the same name.
 class _Model:
     VERSION, OPCODES, SUBGRAPHS, DESCRIPTION, BUFFERS, OLD_METADATA, METADATA, SIGNATURES = range(8)
 
@@ -59,6 +60,8 @@ class _Signature:
 
 
 class _Opcode(NamedTuple):
+    """A row of the table of operator codes."""
+
     name: str
     code: int
     is_custom: bool
@@ -66,6 +69,8 @@ class _Opcode(NamedTuple):
 
 
 class _Storage(NamedTuple):
+    """The bytes of a buffer, and whether they lie outside the flatbuffer."""
+
     data: memoryview
     is_detached: bool
 
@@ -96,6 +101,8 @@ def starts_like_model(data: bytes | memoryview) -> bool:
 
 
 class _Reader:
+    """Builds the graph from the flatbuffer's tables."""
+
     def __init__(self, flatbuffer: FlatBuffer) -> None:
         self._flatbuffer = flatbuffer
         self._root = flatbuffer.root()

@@ -20,6 +20,8 @@ class ArrayDeclaration(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelSource:
+    """A model file, a C array, or a model inside firmware."""
+
     name: str  # the symbol as users wrote it, or the path as given
     model: Model | None  # None when it is corrupt, or known only from a map
     size: int

@@ -28,6 +28,8 @@ def render(report: ArenaReport) -> str:
 
 @dataclass(frozen=True)
 class _Scale:
+    """Converts steps and offsets to positions in the picture."""
+
     steps: int
     highest: int
 

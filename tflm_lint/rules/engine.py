@@ -16,6 +16,8 @@ from tflm_lint.rules.rule import NotApplicable, Problem, Rule, Unchecked
 
 @dataclass
 class Judgement:
+    """What the rules have said so far."""
+
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedFinding] = field(default_factory=list)
     results: list[RuleResult] = field(default_factory=list)
@@ -36,6 +38,8 @@ def judge(facts: Facts, locator: SourceLocator, main_input: Location) -> Judgeme
 
 
 class _Placer(NamedTuple):
+    """Gives each problem its line of source."""
+
     locator: SourceLocator
     main_input: Location
 

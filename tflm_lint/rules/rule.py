@@ -47,6 +47,8 @@ class Unchecked:
 
 @dataclass(frozen=True)
 class NotApplicable:
+    """There is nothing for the rule to judge."""
+
     reason: str
 
 
@@ -57,6 +59,8 @@ Check = Callable[[Facts], Iterable[Verdict]]
 
 @dataclass(frozen=True)
 class Rule:
+    """A named check, with its default level."""
+
     name: str
     level: Level
     check: Check

@@ -13,11 +13,15 @@ NEVER = -1  # TFLM plans a tensor that nothing touches too, as if it were live a
 
 @dataclass(slots=True)
 class Lifetime:
+    """The first and the last step at which something is in use."""
+
     first: int = NEVER
     last: int = NEVER
 
 
 class Timeline:
+    """The steps of a model, with the lifetime of each tensor and operator."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self.steps: list[tuple[Subgraph, Operator | None]] = []  # None: the subgraph is entered

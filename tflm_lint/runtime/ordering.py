@@ -23,6 +23,8 @@ class _Schedule(NamedTuple):
 
 
 class _Search:
+    """The orders that are worth trying for one subgraph."""
+
     def __init__(self, subgraph: Subgraph, scratch: Mapping[int, int]) -> None:
         self._subgraph = subgraph
         self._scratch = scratch

@@ -49,6 +49,8 @@ def plan_linearly(requests: Sequence[Request]) -> list[int]:
 
 
 class Planner(NamedTuple):
+    """One of the memory planners, and what it costs in the arena."""
+
     struct: str
     plan: Callable[[Sequence[Request]], list[int]]
     working_bytes: int  # temporary memory for each buffer

@@ -42,6 +42,8 @@ class Initialised(NamedTuple):
 
 
 class Source:
+    """One C or C++ file, prepared for searching."""
+
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text.replace("\r\n", "\n")

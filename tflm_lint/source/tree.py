@@ -58,6 +58,8 @@ def read_start(path: Path, size: int) -> bytes:
 
 
 class SourceTree:
+    """Finds files under the source root by name or by content."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 

@@ -21,7 +21,7 @@ _NUCLEO = re.compile(r"(?:st|stm32)?nucleo(?:32|64|144)?(?P<part>[a-z]\w{5})[pq1
 
 
 class _UnknownTargetError(Exception):
-    pass
+    """No board or part has the name."""
 
 
 def find_target(name_or_file: str, folder: Path) -> Target:

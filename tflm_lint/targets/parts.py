@@ -36,6 +36,8 @@ _BUS_WINDOWS = (
 
 
 class Part(NamedTuple):
+    """One order code of the database."""
+
     code: str  # the database's name for it
     file: str
     short_name: str

@@ -9,6 +9,8 @@ from tflm_lint.vocabulary import Fpu
 
 @dataclass(frozen=True)
 class Memory:
+    """One bank of RAM or flash."""
+
     name: str
     kind: MemoryKind
     origin: int
@@ -28,6 +30,8 @@ class Memory:
 
 @dataclass(frozen=True)
 class Target:
+    """The core and the memory that firmware is checked against."""
+
     name: str
     core: str | None
     fpu: Fpu | None

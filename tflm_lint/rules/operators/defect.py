@@ -14,13 +14,15 @@ _LISTED = 5
 
 @dataclass(frozen=True)
 class Defect:
+    """A cause of failure, with the operators that it concerns."""
+
     kind: DefectKind
     subject: str
     message: str
     help: str
     operators: tuple[OperatorRef, ...] = ()
     stage: Stage = "allocate"
-    rests_on_tables: bool = False  # nothing in the firmware bears it out
+    rests_on_tables: bool = False  # nothing in the firmware confirms it
     doubt: str | None = None  # why it may not be true of this firmware, which makes it a warning
     notes: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Weighs the kernel tables, the firmware and replay into one list of what stops a model."""
+"""Combines the kernel tables, the firmware and replay into one list of what stops a model."""
 
 import re
 from collections import defaultdict
@@ -42,11 +42,11 @@ def diagnose(facts: Facts, deployment: Deployment) -> list[Defect]:
     if replayed is None:
         return defects
     if replayed.allocates:
-        return [replace(d, stage="invoke") for d in defects if _outlasts_allocation(d, model)]
+        return [replace(d, stage="invoke") for d in defects if _fails_in_invoke(d, model)]
     return _with_failure(defects, deployment, model, replayed.message or "")
 
 
-def _outlasts_allocation(defect: Defect, model: Model) -> bool:
+def _fails_in_invoke(defect: Defect, model: Model) -> bool:
     """No revision runs hybrid weights, but older ones load them and fail only in `Invoke()`."""
     return defect.stage == "invoke" or (
         defect.kind == "type" and any(is_hybrid(model, ref) for ref in defect.operators)
@@ -128,10 +128,10 @@ def _with_failure(
     faults = deployment.simulation.faults if deployment.simulation else ()
     if known is None and any(f.kind == "invalid-model" and f.stage == "allocate" for f in faults):
         return defects  # `model-invalid` accounts for it
-    culprit = known or _unforeseen(deployment, model, log, node)
+    cause = known or _unexplained_failure(deployment, model, log, node)
     quote = " / ".join(filter(None, map(str.strip, log.splitlines())))
     note = f"the firmware would print: {quote}" if quote else "replay shows that it fails silently"
-    proven = replace(culprit, stage="allocate", doubt=None, notes=(*culprit.notes, note))
+    proven = replace(cause, stage="allocate", doubt=None, notes=(*cause.notes, note))
     return [proven, *(defect for defect in defects if defect is not known)]
 
 
@@ -164,8 +164,10 @@ def _explanations(defects: list[Defect], log: str, node: OperatorRef | None) -> 
         yield from (defect for defect in defects if defect.stage == "allocate")
 
 
-def _unforeseen(deployment: Deployment, model: Model, log: str, node: OperatorRef | None) -> Defect:
-    """A failure that neither the tables nor the symbols foretold. Its wording tells its kind."""
+def _unexplained_failure(
+    deployment: Deployment, model: Model, log: str, node: OperatorRef | None
+) -> Defect:
+    """A failure that neither the tables nor the symbols predict. Its wording tells its kind."""
     name = deployment.source.name
     if _FAILED_LOOKUP.search(log):
         named = set(re.findall(r"\w+", log))

@@ -19,6 +19,8 @@ from tflm_lint.runtime.kernels.catalogue import kernel_for
 
 
 class MissingKernels:
+    """Compares one model's operators with the firmware's kernels."""
+
     def __init__(self, facts: Facts, deployment: Deployment) -> None:
         self._facts = facts
         self._deployment = deployment

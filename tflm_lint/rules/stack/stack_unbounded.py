@@ -55,14 +55,14 @@ def stack_unbounded(facts: Facts) -> Iterator[Verdict]:
             yield Problem(
                 message=f"{title(stack)} needs {in_bytes(stack.worst_case)} on the paths that"
                 f" could be followed, which leaves out {_listed(gaps)}",
-                help=_settling(stack, gaps),
+                help=_completion_help(stack, gaps),
                 subject=stack.name,
                 site=Site(gaps[0].function, stack.location),
                 notes=tuple(_causes(gaps)),
             )
 
 
-def _settling(stack: Stack, gaps: list[Gap]) -> str:
+def _completion_help(stack: Stack, gaps: list[Gap]) -> str:
     pointers = dict.fromkeys(qualified_name(gap.function) for gap in gaps if gap.kind == "pointer")
     entries = ", ".join(f'`{_key(name)} = ["<target>"]`' for name in list(pointers)[:_MOST_NAMED])
     more = " and likewise for the rest" if len(pointers) > _MOST_NAMED else ""
