@@ -52,7 +52,7 @@ def linked(*sections, regions=None, symbols=None, architecture=CORTEX_M4, elf=b"
         for name, value in (symbols or {}).items()
     )
     table = tuple(LinkRegion(name, *extent) for name, extent in (regions or {}).items())
-    link_map = LinkMap("app.map", "gnu", table, sections, symbols, ()) if regions else None
+    link_map = LinkMap("app.map", "gnu", None, table, sections, symbols) if regions else None
     return Firmware("app.elf", architecture, sections, symbols, link_map=link_map, data=elf)
 
 

@@ -11,6 +11,8 @@ from tflm_lint.image.names import qualified_name, short_name
 # How many symbols may start inside another, as the entry points of assembly routines do.
 _NESTED_SYMBOLS = 16
 
+SymbolKind = Literal["function", "object", "other"]
+
 
 @dataclass(frozen=True, slots=True)
 class Section:
@@ -33,10 +35,12 @@ class Section:
 
 
 class Symbol(NamedTuple):
+    """A function, a variable or a label."""
+
     name: str  # as the linker spells it
     address: int  # without the Thumb bit
     size: int
-    kind: Literal["function", "object", "other"]
+    kind: SymbolKind
     is_local: bool = False
     origin: str | None = None  # its object or source file, where the input records one
     size_is_bound: bool = False  # a map shows only the distance to the next symbol
@@ -66,17 +70,21 @@ class Contribution(NamedTuple):
 
 @dataclass(frozen=True)
 class LinkMap:
+    """What a linker map says, whichever linker wrote it."""
+
     path: str
     linker: Literal["gnu", "lld", "armlink", "iar"]
-    regions: tuple[LinkRegion, ...]
-    sections: tuple[Section, ...]
-    symbols: tuple[Symbol, ...]  # with those that only a section's name reveals
-    contributions: tuple[Contribution, ...]
     machine: str | None = None  # as in `Architecture`, where the map shows it
+    regions: tuple[LinkRegion, ...] = ()
+    sections: tuple[Section, ...] = ()
+    symbols: tuple[Symbol, ...] = ()  # with those that only a section's name reveals
+    contributions: tuple[Contribution, ...] = ()
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """The CPU and ABI that an image was built for. None is unknown."""
+
     machine: str | None = None  # "arm", "riscv", "xtensa", "arc", or the ELF name in lower case
     bits: int = 32
     little_endian: bool = True
@@ -90,6 +98,8 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Firmware:
+    """The sections, symbols and bytes of a linked program."""
+
     path: str
     architecture: Architecture
     sections: tuple[Section, ...]

@@ -40,6 +40,8 @@ def initial_length(cursor: Cursor) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Encoding:
+    """The sizes that a unit's attribute values depend on."""
+
     version: int
     address_size: int
     offset_size: int

@@ -17,6 +17,8 @@ _COMPRESSION_HEADERS = {32: 12, 64: 24}
 
 
 class DebugSections:
+    """Reads each debug section on first use."""
+
     def __init__(self, firmware: Firmware) -> None:
         self._firmware = firmware
         self._contents: dict[str, bytes] = {}

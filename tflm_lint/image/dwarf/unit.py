@@ -21,6 +21,8 @@ _FULL_UNIT_TYPES = (1, 3)  # compile, partial
 
 
 class _Abbreviation(NamedTuple):
+    """The layout that entries with one code share."""
+
     fields: tuple[tuple[int, int, int], ...]  # attribute, form, implicit constant
     # What a scan wants of such an entry: its address, or the sibling that skips its children.
     sought: int | None
@@ -29,6 +31,8 @@ class _Abbreviation(NamedTuple):
 
 
 class Unit:
+    """Reads a unit's entries by offset, and finds its definitions by address."""
+
     def __init__(self, sections: DebugSections, start: int) -> None:
         self.sections, self.start = sections, start
         cursor = sections.cursor("info", start)

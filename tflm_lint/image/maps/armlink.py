@@ -30,6 +30,8 @@ _LINKER_OBJECT = "anon$$obj.o"
 
 @dataclass
 class _Execution:
+    """An execution region, filled in row by row."""
+
     name: str
     address: int
     load_address: int
@@ -116,16 +118,8 @@ def _sections(execution: _Execution) -> Iterator[Section]:
         section = Section(name, address, execution.load_address, stored, *flags, initialised=True)
         if execution.packed_size:
             # It takes less flash than RAM, so each side is a section of its own.
-            packed_at = execution.load_address
-            yield Section(
-                f"{name} (compressed)",
-                packed_at,
-                packed_at,
-                execution.packed_size,
-                False,
-                False,
-                True,
-            )
+            at, packed = execution.load_address, execution.packed_size
+            yield Section(f"{name} (compressed)", at, at, packed, False, False, initialised=True)
             section = replace(section, load_address=address)
         yield section
     if execution.size > stored:

@@ -6,5 +6,7 @@ class MapError(Exception):
 
 
 class TruncatedMapError(MapError):
+    """The map was cut short."""
+
     def __init__(self, missing: str) -> None:
         super().__init__(f"truncated linker map: it ends before {missing}")

@@ -9,12 +9,7 @@ from itertools import pairwise
 
 from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Symbol
 from tflm_lint.image.maps.errors import MapError, TruncatedMapError
-from tflm_lint.image.maps.output_sections import (
-    OutputSection,
-    in_memory,
-    is_never_loaded,
-    sections_of,
-)
+from tflm_lint.image.maps.output_sections import OutputSection, is_never_loaded, link_map_of
 from tflm_lint.image.maps.section_names import symbol_in, symbol_kind
 
 _HEX = r"0x([0-9a-f]{1,16})\b"
@@ -52,20 +47,11 @@ def read(path: str, text: str) -> LinkMap:
     output_file = _OUTPUT_FILE.search(text, table_end) if table_end >= 0 else None
     if output_file is None:
         raise TruncatedMapError("its OUTPUT line")
-    regions = _regions(text[:table_end])
-    assigned: dict[str, int] = {}
-    outputs = in_memory(list(_output_sections(text[table_end + 1 :], assigned)), regions)
-    markers = (Symbol(name, value, 0, "other") for name, value in assigned.items() if name != ".")
     file_format = output_file[1].rpartition(" ")[2]
-    return LinkMap(
-        path=path,
-        linker="gnu",
-        regions=regions,
-        sections=sections_of(outputs, regions),
-        symbols=(*markers, *(symbol for output in outputs for symbol in output.symbols)),
-        contributions=tuple(part for output in outputs for part in output.parts),
-        machine=next((machine for machine in _MACHINES if machine in file_format), None),
-    )
+    machine = next((machine for machine in _MACHINES if machine in file_format), None)
+    empty = LinkMap(path, "gnu", machine, _regions(text[:table_end]))
+    assigned: dict[str, int] = {}
+    return link_map_of(empty, list(_output_sections(text[table_end + 1 :], assigned)), assigned)
 
 
 def _regions(table: str) -> tuple[LinkRegion, ...]:
@@ -81,16 +67,15 @@ def _regions(table: str) -> tuple[LinkRegion, ...]:
 def _output_sections(script: str, assigned: dict[str, int]) -> Iterator[OutputSection]:
     """Also fills in `assigned`, with the last value that the script gives to each symbol."""
     for block in _UNINDENTED.split(script)[1:]:
+        _read_assignments(block, assigned)
         header = _OUTPUT_SECTION.match(block)
         if header is None or is_never_loaded(header[1]):
-            _read_assignments(block, assigned)
             continue
         name, address, size, load_address = header.groups()
         output = OutputSection(
             name, int(address, 16), int(load_address or address, 16), int(size, 16)
         )
         _read_content(block[header.end() :], output)
-        _read_assignments(block, assigned)
         yield output
 
 

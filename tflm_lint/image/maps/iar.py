@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
-from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol
+from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol, SymbolKind
 from tflm_lint.image.maps.errors import MapError, TruncatedMapError
 
 _BANNER = re.compile(r"[\s#]*+IAR ELF Linker ([^\n]*)")
@@ -19,11 +18,7 @@ _ROW = re.compile(rf" {_HEX} ++(?:\d++ ++)?{_HEX} ++(\S.*)")
 _KINDS = ("ro code", "rw code", "ro data", "rw data", "const", "inited", "zero", "uninit")
 _UNINITIALISED = ("zero", "uninit")
 _ENTRY = re.compile(rf" {_HEX} ++(?:{_HEX} ++)?(Code|Data|--) ++(Gb|Lc|Wk|\?\?) ++(.*)")
-_SYMBOL_KINDS: dict[str, Literal["function", "object", "other"]] = {
-    "Code": "function",
-    "Data": "object",
-    "--": "other",
-}
+_SYMBOL_KINDS: dict[str, SymbolKind] = {"Code": "function", "Data": "object", "--": "other"}
 _ERRORS = re.compile(r"^Errors: (\w+)", re.MULTILINE)
 _UNPLACED = re.compile(
     rf"minimum size of {_HEX} bytes [^<]{{0,40}}<([^>]{{1,2000}})> \(total uncommitted space {_HEX}"

@@ -4,12 +4,7 @@ import re
 
 from tflm_lint.image.firmware import Contribution, LinkMap, Symbol
 from tflm_lint.image.maps.errors import TruncatedMapError
-from tflm_lint.image.maps.output_sections import (
-    OutputSection,
-    in_memory,
-    is_never_loaded,
-    sections_of,
-)
+from tflm_lint.image.maps.output_sections import OutputSection, is_never_loaded, link_map_of
 from tflm_lint.image.maps.section_names import symbol_kind
 
 _HEADER = re.compile(r"\s*+VMA ++LMA ++Size ++Align ++Out ++In ++Symbol")
@@ -50,17 +45,8 @@ def read(path: str, text: str) -> LinkMap:
             listed.append(OutputSection(entry, address, int(row[2], 16), size))
         elif listed and _LITERAL.match(entry):
             listed[-1].has_literals = True
-    outputs = in_memory([output for output in listed if not is_never_loaded(output.name)], ())
-    markers = (Symbol(name, value, 0, "other") for name, value in assigned.items())
-    return LinkMap(
-        path=path,
-        linker="lld",
-        regions=(),
-        sections=sections_of(outputs, ()),
-        symbols=(*markers, *(symbol for output in outputs for symbol in output.symbols)),
-        contributions=tuple(part for output in outputs for part in output.parts),
-        machine=machine,
-    )
+    loaded = [output for output in listed if not is_never_loaded(output.name)]
+    return link_map_of(LinkMap(path, "lld", machine), loaded, assigned)
 
 
 def _symbol(name: str, address: int, size: int, part: Contribution, machine: str | None) -> Symbol:

@@ -4,12 +4,12 @@ They are worked out from what each section holds and where it lies.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-from tflm_lint.image.firmware import Contribution, LinkRegion, Section, Symbol
+from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol
 from tflm_lint.image.maps.section_names import Content, content_of
 
 _NEVER_LOADED = re.compile(
@@ -26,6 +26,8 @@ _Bank = LinkRegion | int
 
 @dataclass
 class OutputSection:
+    """An output section as the map lists it."""
+
     name: str
     address: int
     load_address: int
@@ -47,7 +49,7 @@ def is_never_loaded(name: str) -> bool:
     return _NEVER_LOADED.match(name) is not None
 
 
-def in_memory(
+def _in_memory(
     outputs: Sequence[OutputSection], regions: Sequence[LinkRegion]
 ) -> list[OutputSection]:
     """Those that take memory. The rest are listed at address 0, where flash may also start."""
@@ -65,11 +67,18 @@ def in_memory(
     return kept
 
 
-def sections_of(
-    outputs: Sequence[OutputSection], regions: Sequence[LinkRegion]
-) -> tuple[Section, ...]:
-    image = _Image(outputs, regions)
-    return tuple(map(image.section, outputs))
+def link_map_of(
+    empty: LinkMap, listed: Sequence[OutputSection], assigned: Mapping[str, int]
+) -> LinkMap:
+    """Fills a map with its output sections, and the symbols that its script assigns."""
+    outputs = _in_memory(listed, empty.regions)
+    markers = (Symbol(name, value, 0, "other") for name, value in assigned.items() if name != ".")
+    return replace(
+        empty,
+        sections=tuple(map(_Image(outputs, empty.regions).section, outputs)),
+        symbols=(*markers, *(symbol for output in outputs for symbol in output.symbols)),
+        contributions=tuple(part for output in outputs for part in output.parts),
+    )
 
 
 def _is_read_only(bank: _Bank) -> bool:
@@ -80,6 +89,8 @@ def _is_read_only(bank: _Bank) -> bool:
 
 
 class _Image:
+    """Works out each section's flags from the whole layout."""
+
     def __init__(self, outputs: Sequence[OutputSection], regions: Sequence[LinkRegion]) -> None:
         self._regions = regions
         self._data_banks = {self._bank(o) for o in outputs if o.contents & {"data", "zero"}}
@@ -130,7 +141,7 @@ class _Image:
         if output.is_copied:
             return True
         bank = self._bank(output)
-        # Scripts often declare flash as rwx, but code that runs where it is stored gives it away.
+        # Scripts often declare flash as rwx, but code that runs where it is stored is in flash.
         runs_code = bank in self._code_banks
         if _is_read_only(bank) or (runs_code and self._copies_data):
             return False
