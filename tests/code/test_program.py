@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from fixtures.stack import recipes
 from tests.support.elf_builder import ARM, FLASH, RISCV
 from tests.support.stacks import assembled, function_named, program_of
-from tflm_lint.code.call_frames import CallFrames
+from tflm_lint.code.call_frames import frame_sizes
 from tflm_lint.code.origins import Origins
-from tflm_lint.code.vectors import find_vectors
 
 RETURN = "7047"  # bx lr
 
@@ -107,11 +106,11 @@ def test_constant_arguments_in_registers_and_on_the_stack(image):
 @pytest.mark.parametrize("image", ["calls_m0_os", "calls_m55_clang", "calls_rv32_os"])
 def test_frames_agree_with_call_frame_information(image):
     program = program_of(image)
-    described = CallFrames(program.firmware)
+    described = frame_sizes(program.firmware, program.decoder.dwarf_stack_pointer)
     for name in ("Deep", "LargeFrame", "Sum", "Relay"):
         function = function_named(program, name)
-        assert described.frame(function.address) in (function.frame, None), name
-    assert described.frame(function_named(program, "Deep").address) is not None
+        assert described.get(function.address) in (function.frame, None), name
+    assert described.get(function_named(program, "Deep").address) is not None
 
 
 def test_call_frame_information_gives_the_frame_of_code_that_cannot_be_decoded():
@@ -136,7 +135,7 @@ def test_any_bytes_are_followed_without_a_crash(machine, first, second):
 
 def test_a_fault_handler_that_never_returns_is_no_interrupt():
     program = program_of("calls_m4f_o2")
-    vectors = find_vectors(program, Origins(program))
+    vectors = program.arch.vectors(Origins(program))
     assert program.layout.name(vectors.reset) == "Reset_Handler"
     assert [program.layout.name(handler) for handler in vectors.handlers] == [
         *("Default_Handler", "Default_Handler", "PendSV_Handler", "SysTick_Handler")
@@ -147,5 +146,5 @@ def test_a_fault_handler_that_never_returns_is_no_interrupt():
 def test_esp_idfs_crash_reporter_is_no_interrupt():
     mret = "73002030"
     program = assembled(RISCV, on_timer=mret, _panic_handler=mret)
-    handlers = find_vectors(program, Origins(program)).handlers
+    handlers = program.arch.vectors(Origins(program)).handlers
     assert [program.layout.name(handler) for handler in handlers] == ["on_timer"]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.runtime.settings import CustomOp, Runtime
@@ -71,7 +72,7 @@ def choose_toolchain(
 
 def _usual_enums(library: str, target: Target | None, firmware: Firmware | None) -> bool:
     if firmware and firmware.architecture.machine:
-        return firmware.architecture.machine == "arm"
+        return bool(arch_of(firmware).short_enums)
     if target and target.short_enums is not None:
         return target.short_enums
     return not library.startswith("esp-")

@@ -1,1 +1,1 @@
-"""One package for each CPU architecture."""
+"""One package for each CPU. Other code uses `interface.Arch`, which it gets from `registry`."""

@@ -1,6 +1,7 @@
-"""Instruction text from Capstone, whose text-only interface is many times the fastest."""
+"""What decoders share: instruction text from Capstone, and a scan of raw bytes."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,24 +11,46 @@ Row = tuple[int, int, str, str]  # address, size, mnemonic, operands
 
 # Capstone decodes all that it is given at once, though the reader may stop at the next branch.
 _CHUNK = 160
-_LONGEST_IT_BLOCK = 18
+_LONGEST_GROUP = 18  # in bytes
 
 
 def disassemble(
-    engine: Any, firmware: Firmware, address: int, end: int, lead_in: tuple[bytes, ...] = ()
+    engine: Any,
+    firmware: Firmware,
+    address: int,
+    end: int,
+    lead_in: tuple[bytes, ...] = (),
+    group_openers: Container[str] = (),
 ) -> Iterator[Row]:
     """Rows from `address` up to `end`, or up to the first bytes that are no instruction.
 
-    The instructions of `lead_in` are decoded ahead of each chunk, and dropped.
+    Capstone's text-only interface is by far its fastest. The instructions of `lead_in`
+    are decoded ahead of each chunk, and dropped.
     """
     prefix = b"".join(lead_in)
     while address < end:
         start, stop = address, min(address + _CHUNK, end)
         code = prefix + (firmware.read(start, stop - start) or b"")
         for row in islice(engine.disasm_lite(code, start - len(prefix)), len(lead_in), None):
-            if stop < end and address + _LONGEST_IT_BLOCK > stop and row[2].startswith("it"):
-                break  # a Thumb IT block must not straddle two chunks
+            if stop < end and address + _LONGEST_GROUP > stop and row[2] in group_openers:
+                break  # instructions that depend on this one must be in the same chunk
             address += row[1]
             yield row
         if address == start:
             return
+
+
+def matching_words(pattern: re.Pattern[bytes], code: bytes) -> Iterator[tuple[int, int]]:
+    """Each even offset at which the pattern matches, and the eight bytes there as a number."""
+    for match in pattern.finditer(code):
+        if (offset := match.start()) % 2 == 0:
+            yield offset, int.from_bytes(code[offset : offset + 8], "little")
+
+
+def signed_field(word: int, *runs: tuple[int, int]) -> int:
+    """A number whose bits are scattered. Each run is (lowest bit, count), from the sign down."""
+    value = width = 0
+    for lowest, count in runs:
+        value = value << count | word >> lowest & (1 << count) - 1
+        width += count
+    return value - (value >> width - 1 << width)

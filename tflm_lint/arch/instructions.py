@@ -41,6 +41,8 @@ class Step(NamedTuple):
 
 
 class Instruction(NamedTuple):
+    """What one instruction does to registers and memory, and where control goes next."""
+
     address: int
     steps: tuple[Step, ...]
     successors: tuple[int, ...]  # after a call, the address that it returns to
@@ -49,22 +51,28 @@ class Instruction(NamedTuple):
     # The callee is a piece of this function's prologue, and returns with the stack changed.
     calls_prologue: bool = False
     literal: int | None = None  # the address of a constant among the code, which it loads
+    is_predicated: bool = False  # its successors are conditional instructions, not a branch
 
 
 class Decoder(Protocol):
-    argument_registers: tuple[str, ...]
+    """Translates one image's code into instructions, and describes its calling convention."""
+
+    argument_registers: tuple[str, ...]  # the first also holds the result
+    dwarf_stack_pointer: int  # the register's number in call-frame information
     frame_pointer: str
     scratch_registers: tuple[str, ...]  # those that a callee need not preserve
     link_registers: tuple[str, ...]
     fixed_registers: Mapping[str, int]
-    code_bit: int  # set in every pointer to code
     upper_half: re.Pattern[bytes]  # found in all code that builds an address without a literal
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
         """Instructions from `address` on, up to the end of the function's `extent`."""
 
     def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
-        """The offset and the reach of all that may be a direct branch."""
+        """The offset of all that looks like a direct branch, and the distance to its target.
+
+        This is far faster than decoding, but data can match too.
+        """
 
 
 def copy(register: str, source: Operand) -> Step:

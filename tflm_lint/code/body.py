@@ -10,12 +10,14 @@ from tflm_lint.code.layout import Layout
 
 
 class Block(NamedTuple):
+    """Instructions that always run one after another."""
+
     instructions: list[Instruction]
     successors: tuple[int, ...]  # where these are no block, they are other functions
 
 
 class Body:
-    """A jump into the middle of another function, as libgcc makes, takes that code in too."""
+    """One function's code, with that of any other whose middle it jumps into, as libgcc does."""
 
     def __init__(self, layout: Layout, decoder: Decoder, entry: int) -> None:
         self.entry = entry

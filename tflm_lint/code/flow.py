@@ -1,23 +1,21 @@
 """Follows values through one function: its stack pointer, and what it calls and stores."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from tflm_lint.arch.instructions import (
     DESTINATION,
     STACK_POINTER,
     WORD,
     WORD_MASK,
-    Decoder,
     Instruction,
     Operand,
     Step,
     signed,
 )
 from tflm_lint.code.body import Block, Body
-from tflm_lint.code.layout import Layout
 from tflm_lint.code.values import (
     STACK_AT_ENTRY,
     Symbolic,
@@ -32,14 +30,19 @@ from tflm_lint.code.values import (
 )
 from tflm_lint.core.graphs import postorder
 
+if TYPE_CHECKING:
+    from tflm_lint.code.program import Program
+
 # Registers by name, and the words of the stack by their offset from the stack pointer at entry.
 State = dict[str | int, Value]
 _MOST_VISITS = 40
+_ACCESSES = frozenset(["load", "store", "store-part", "clobber"])  # a narrow load is a "clobber"
+_SUMS = _ACCESSES | {"add", "sub"}
 _FROM_ELSEWHERE = ("entry", "loaded", "result")
 
 
 class Site(NamedTuple):
-    """The moment of a call, or of leaving the function."""
+    """The registers and the stack at a call, or on leaving the function."""
 
     instruction: Instruction
     depth: int
@@ -53,6 +56,8 @@ class Site(NamedTuple):
 
 @dataclass
 class Flow:
+    """What one function does with its stack, and which values it passes and stores."""
+
     frame: int = 0
     is_dynamic: bool = False  # the stack pointer moves by an amount that the code does not show
     moves_stack: bool = False  # start-up code and schedulers go over to another stack
@@ -61,33 +66,27 @@ class Flow:
     sites: dict[tuple[int, int | None], Site] = field(default_factory=dict)
     stores: dict[tuple[int, str], tuple[Value, Value]] = field(default_factory=dict)  # where, what
     indexed: set[Value] = field(default_factory=set)  # pointers that reach places not known
-    blurred: set[Value] = field(default_factory=set)  # those that merge into an unknown one
+    merged: set[Value] = field(default_factory=set)  # those that merge into an unknown one
+    # The address that each step reads or writes, and the values that make up each unknown one.
+    accesses: dict[tuple[int, Step], Value] = field(default_factory=dict)
+    parts: dict[object, Collection[Value]] = field(default_factory=dict)
     escaped: set[int] = field(default_factory=set)  # stack slots that pointers may lead to
     trap_vectors: dict[int, Value] = field(default_factory=dict)
 
 
-class Callees(NamedTuple):
-    """What following one function needs to know of others."""
+class FlowAnalysis:
+    """The abstract interpreter. With `values` off it follows only the stack, and is far faster."""
 
-    returns: Callable[[int], bool]
-    prologue_size: Callable[[int], int]
-
-
-class Follower:
-    """With `values` off it follows only the stack and frame pointers, and is far faster."""
-
-    def __init__(
-        self, body: Body, layout: Layout, decoder: Decoder, callees: Callees, values: bool
-    ) -> None:
+    def __init__(self, program: "Program", body: Body, values: bool) -> None:
+        self._program = program
+        self._layout = program.layout
+        self._decoder = program.decoder
         self._body = body
-        self._layout = layout
-        self._decoder = decoder
-        self._callees = callees
         self._values = values
         self._flow = Flow()
 
-    def follow(self) -> Flow:
-        blocks = self._body.blocks(self._callees.returns)
+    def run(self) -> Flow:
+        blocks = self._body.blocks(self._program.returns)
         finished = postorder(
             self._body.entry, lambda s: blocks[s].successors if s in blocks else ()
         )
@@ -155,7 +154,8 @@ class Follower:
             else:
                 merged[key] = either(values, (start, key))
             if merged[key] == Symbolic("unknown", (start, key)):
-                self._flow.blurred |= values
+                self._flow.merged |= values
+                self._flow.parts[start, key] = values
         return merged
 
     def _note_advancing(self, initial: set[Value], values: set[Value]) -> None:
@@ -192,7 +192,7 @@ class Follower:
 
     def _after_call(self, call: Instruction, state: State) -> None:
         if call.calls_prologue and call.target is not None:
-            size = self._callees.prologue_size(call.target)
+            size = self._program.prologue_size(call.target)
             self._move_stack(plus(state[STACK_POINTER], -size), state)
         elif self._values and len(call.successors) == 1:  # a switch helper keeps the registers
             for register in self._decoder.argument_registers:
@@ -241,16 +241,20 @@ class Follower:
             # Either may be an array, which is now reached at places that are not known.
             self._note_indexed(left)
             self._note_indexed(right)
+            if operation in _SUMS:
+                self._flow.parts[identity] = (left, right)
         if operation == "set-vector":
             self._flow.trap_vectors[address] = self._read(register, state, address)
             return
-        if operation in ("store", "store-part"):
-            self._store(step, compute("add", left, right, identity), state, address)
-            return
-        if operation == "load":
-            value = self._load(compute("add", left, right, identity), state)
-        else:
+        if operation not in _ACCESSES:
             value = compute(operation, left, right, identity)
+        else:
+            where = self._flow.accesses[address, step] = compute("add", left, right, identity)
+            if operation.startswith("store"):
+                self._store(step, where, state, address)
+                return
+            is_word = operation == "load"
+            value = self._load(where, state) if is_word else Symbolic("unknown", (address, step))
         if register == STACK_POINTER:
             self._move_stack(value, state)
         else:

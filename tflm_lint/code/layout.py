@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tflm_lint.arch.instructions import WORD, WORD_MASK
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.sizes import align_up
 from tflm_lint.image.firmware import Firmware, Section, Symbol
 
@@ -17,9 +18,11 @@ _FIXED_SECTIONS = re.compile(
 
 
 class Layout:
-    def __init__(self, firmware: Firmware, code_bit: int) -> None:
+    """Looks up functions, names and initial words by address."""
+
+    def __init__(self, firmware: Firmware) -> None:
         self._firmware = firmware
-        self._code_bit = code_bit
+        self._arch = arch_of(firmware)
         # Of several names for one function, the best comes last.
         ranked = sorted(
             (symbol for symbol in firmware.symbols if symbol.kind == "function"),
@@ -73,13 +76,7 @@ class Layout:
     def pointers_to(self, address: int) -> Iterator[int]:
         """The words that hold `address` from the start, in data or among the code."""
         pointer = (address & WORD_MASK).to_bytes(WORD, "little")
-        data = self._firmware.data or b""
-        for section in self._firmware.sections:
-            if (start := section.file_offset) is not None:
-                offset = start - 1
-                while (offset := data.find(pointer, offset + 1, start + section.size)) >= 0:
-                    if (place := section.address + offset - start) % WORD == 0:
-                        yield place
+        return (place for place in self._firmware.find(pointer) if place % WORD == 0)
 
     def is_constant(self, address: int) -> bool:
         section = self._firmware.section_at(address)
@@ -90,9 +87,9 @@ class Layout:
 
     def code_at(self, pointer: int) -> int | None:
         """The address of the code that a function pointer leads to, if it leads to any."""
-        if pointer & 1 != self._code_bit:
+        address = pointer - self._arch.code_bit
+        if address % self._arch.code_alignment:
             return None
-        address = pointer & ~1
         if address in self.functions:
             return address
         section = self._firmware.section_at(address)
@@ -103,7 +100,7 @@ class Layout:
 
     def function_at(self, pointer: int) -> int | None:
         """As `code_at`, for a word that may as well be no pointer at all."""
-        address = pointer - self._code_bit
+        address = pointer - self._arch.code_bit
         return address if pointer and address in self.functions else None
 
 

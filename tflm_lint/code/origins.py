@@ -15,6 +15,8 @@ _DEEPEST_TRACE = 24
 
 
 class Constants(NamedTuple):
+    """The numbers that a value can be."""
+
     values: frozenset[int]
     is_exact: bool = True  # False when some of the values may never occur here
 
@@ -31,11 +33,11 @@ class Scope(NamedTuple):
 
 
 class Origins:
-    """Every answer is None where some origin is out of sight."""
+    """Finds the constants that a value can be. An answer is None if any origin is unknown."""
 
     def __init__(self, program: Program) -> None:
         self.tables = Tables(program.firmware, program.layout)
-        self._program = program
+        self.program = program
         self.variables = Variables(program)
         self._words: dict[int, Constants | None] = {}
         self._nesting = 0
@@ -43,19 +45,23 @@ class Origins:
 
     def any_caller(self, function: int) -> Scope:
         def argument(position: int) -> Constants | None:
-            if self._program.is_pointed_at(function):
+            if self.program.is_pointed_at(function):
                 return None
-            calls = self._program.calls_to(function)
+            calls = self.program.calls_to(function)
             passed = (self.argument(call, position, self.any_caller(call.caller)) for call in calls)
             return _union(passed, is_exact=len(calls) == 1) if calls else None
 
         return Scope(function, argument)
 
+    def values_in(self, function: int, value: Value) -> Constants | None:
+        """What a value of a function can be, whoever calls it."""
+        return self.trace(value, self.any_caller(function))
+
     def called_by(self, call: Call, caller: Scope) -> Scope:
         return Scope(call.target or 0, lambda position: self.argument(call, position, caller))
 
     def argument(self, call: Call, position: int, caller: Scope) -> Constants | None:
-        return self.trace(self._program.argument(call, position), caller)
+        return self.trace(self.program.argument(call, position), caller)
 
     def trace(self, value: Value, scope: Scope) -> Constants | None:
         if isinstance(value, int):
@@ -76,12 +82,12 @@ class Origins:
         return Constants(moved, found.is_exact)
 
     def _base(self, value: Symbolic, scope: Scope) -> Constants | None:
-        if (position := self._program.parameter_position(value)) is not None:
+        if (position := self.program.parameter_position(value)) is not None:
             return scope.argument(position)
         if (address := loaded_from(value)) is not None:
             return _union(self._load(each, scope) for each in alternatives(address))
         if value.kind == "result":
-            calls = self._program.function(scope.function).calls
+            calls = self.program.function(scope.function).calls
             call = next((call for call in calls if call.address == value.origin), None)
             return self._result(call, scope) if call else None
         return None
@@ -90,9 +96,9 @@ class Origins:
         if call.target is None:
             return None
         scope = self.called_by(call, caller)
-        tails = [each for each in self._program.function(call.target).calls if each.is_tail]
+        tails = [each for each in self.program.function(call.target).calls if each.is_tail]
         results = [
-            *self._program.results(call.target),
+            *self.program.results(call.target),
             *(Symbolic("result", t.address) for t in tails),
         ]
         return _union(self.trace(result, scope) for result in results) if results else None
@@ -118,14 +124,14 @@ class Origins:
         return self._words[address]
 
     def _content(self, address: int) -> Constants | None:
-        layout = self._program.layout
+        layout = self.program.layout
         initial = layout.word(address)
         if initial is None or address % WORD:
             return None
         is_fixed = layout.is_constant(address) or self.tables.start_up_list(address)
         if is_fixed or self.tables.is_virtual_table(initial):
             return Constants(frozenset([initial]))
-        variable = self._program.firmware.symbol_at(address)
+        variable = self.program.firmware.symbol_at(address)
         if variable is None:
             return None
         stores = self.variables.stored_in(address, variable)
@@ -145,7 +151,7 @@ class Origins:
     def _stored(self, function: int, what: Value) -> Constants | None:
         if isinstance(what, Symbolic) and self.variables.is_handed_out(function):
             return self.trace(what, Scope(function, lambda _: None))
-        return self.trace(what, self.any_caller(function))
+        return self.values_in(function, what)
 
 
 def _union(parts: Iterable[Constants | None], is_exact: bool = True) -> Constants | None:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK, Decoder
+from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.code.body import Body
-from tflm_lint.code.call_frames import CallFrames
-from tflm_lint.code.flow import Callees, Flow, Follower, Site
+from tflm_lint.code.call_frames import frame_sizes
+from tflm_lint.code.flow import Flow, FlowAnalysis, Site
 from tflm_lint.code.layout import Layout
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, stack_offset
 from tflm_lint.core.graphs import postorder, reachable
@@ -21,6 +22,8 @@ _VENEER = re.compile(r"_veneer$|Thunk_|\$Ven\$")
 
 
 class Call(NamedTuple):
+    """A call or a tail call."""
+
     caller: int  # the address of the function that makes it
     address: int  # of the instruction
     target: int | None  # None when it goes through a pointer that this function does not fix
@@ -29,6 +32,8 @@ class Call(NamedTuple):
 
 
 class Function(NamedTuple):
+    """A function's stack frame and calls."""
+
     address: int
     frame: int
     calls: tuple[Call, ...]
@@ -38,16 +43,19 @@ class Function(NamedTuple):
 
 
 class Program:
-    def __init__(self, firmware: Firmware, decoder: Decoder) -> None:
+    """An image's functions, with the calls between them and the values that they pass."""
+
+    def __init__(self, firmware: Firmware) -> None:
         self.firmware = firmware
-        self.decoder = decoder
-        self.layout = Layout(firmware, decoder.code_bit)
+        self.arch = arch_of(firmware)
+        self.decoder = self.arch.decoder(firmware)
+        self.layout = Layout(firmware)
+        entry = firmware.entry
+        self.entry = None if entry is None else self.layout.code_at(entry | self.arch.code_bit)
         self._bodies: dict[int, Body] = {}
         self._functions: dict[int, Function] = {}
         self._flows: dict[int, Flow] = {}
         self._prologues: dict[int, int] = {}
-        self._call_frames = CallFrames(firmware)
-        self._callees = Callees(self.returns, self._prologue_size)
 
     def function(self, address: int) -> Function:
         if address not in self._functions:
@@ -67,7 +75,7 @@ class Program:
 
     def likely_users(self, address: int) -> set[int]:
         """The functions whose bytes seem to branch to one, or hold its address. None is decoded."""
-        pointers = self.layout.pointers_to(address | self.decoder.code_bit)
+        pointers = self.layout.pointers_to(address | self.arch.code_bit)
         places = (*self._branches.get(address, ()), *pointers)
         return {self.layout.extent(place).start for place in places} & self.layout.functions.keys()
 
@@ -78,8 +86,8 @@ class Program:
         return targets & self.layout.functions.keys()
 
     def is_pointed_at(self, address: int) -> bool:
-        """Whether the image holds a function's address, other than to call it from afar."""
-        places = self.layout.pointers_to(address | self.decoder.code_bit)
+        """Whether the image holds a function's address, other than for a long direct call."""
+        places = self.layout.pointers_to(address | self.arch.code_bit)
         return any(
             holder not in self.layout.functions
             or not any(
@@ -106,11 +114,11 @@ class Program:
         """The values in a function: what it passes, stores and returns."""
         if address not in self._flows:
             body = self.body(address)
-            flow = self._follow(body, values=True)
+            flow = FlowAnalysis(self, body, values=True).run()
             while switches := dict(self._switches(body, flow)):
                 for jump, cases in switches.items():
                     body.add_cases(jump, cases)
-                flow = self._follow(body, values=True)
+                flow = FlowAnalysis(self, body, values=True).run()
             self._flows[address] = flow
         return self._flows[address]
 
@@ -167,17 +175,14 @@ class Program:
         bodies = map(self.body, postorder(address, tail_calls))
         return any(not body.controls.isdisjoint(_WAYS_BACK) for body in bodies)
 
-    def _follow(self, body: Body, values: bool) -> Flow:
-        return Follower(body, self.layout, self.decoder, self._callees, values).follow()
-
-    def _prologue_size(self, address: int) -> int:
-        """What `__riscv_save_N` leaves on the stack."""
+    def prologue_size(self, address: int) -> int:
+        """What a shared prologue, such as `__riscv_save_N`, leaves on the stack."""
         if address not in self._prologues:
             self._prologues[address] = 0  # in case it calls itself
             exits = self.flow(address).sites.items()
             self._prologues[address] = max(
                 (
-                    site.depth + (0 if target is None else self._prologue_size(target))
+                    site.depth + (0 if target is None else self.prologue_size(target))
                     for (_, target), site in exits
                 ),
                 default=0,
@@ -190,7 +195,7 @@ class Program:
         is_plain = len(body.extent) > _LONGEST_VENEER and body.controls.isdisjoint(
             ("call-pointer", "jump-pointer")
         )
-        flow = self._follow(body, values=False) if is_plain else None
+        flow = FlowAnalysis(self, body, values=False).run() if is_plain else None
         if flow is None or flow.needs_values:
             flow = self.flow(address)
         calls = (self._call(address, target, site) for (_, target), site in flow.sites.items())
@@ -202,11 +207,15 @@ class Program:
             is_decoded=all(site.instruction.control != "invalid" for site in flow.sites.values()),
             moves_stack=flow.moves_stack,
         )
-        return function if function.is_decoded and not flow.is_dynamic else self._unwound(function)
+        return (
+            function
+            if function.is_decoded and not flow.is_dynamic
+            else self._with_described_frame(function)
+        )
 
-    def _unwound(self, function: Function) -> Function:
-        """Where the code leaves a doubt, call-frame information has the last word on the frame."""
-        frame = self._call_frames.frame(function.address)
+    def _with_described_frame(self, function: Function) -> Function:
+        """Take the frame from call-frame information, where the code does not settle it."""
+        frame = self._frame_sizes.get(function.address)
         if frame is None or frame < function.frame:
             return function
         calls = tuple(
@@ -249,9 +258,10 @@ class Program:
                     yield site.instruction.address, set().union(*tables)
 
     def _cases(self, pointer: Value, body: Body) -> Iterator[int]:
+        mask = WORD_MASK & -self.arch.code_alignment
         if isinstance(pointer, int) or pointer.kind == "index":
             # An indexed jump skips part of an unrolled loop, which its first case runs through.
-            case = (pointer if isinstance(pointer, int) else pointer.offset) & WORD_MASK & ~1
+            case = (pointer if isinstance(pointer, int) else pointer.offset) & mask
             if case in body.extent:
                 yield case
             return
@@ -261,7 +271,7 @@ class Program:
         # Entries are addresses, or distances from the table in position-independent code.
         place = entry.offset & WORD_MASK
         while (word := self.layout.word(place)) is not None:
-            case = (word + pointer.offset) & WORD_MASK & ~1
+            case = (word + pointer.offset) & mask
             if case not in body.extent or case == body.entry:
                 return
             yield case
@@ -270,6 +280,10 @@ class Program:
     def _direct_calls_to(self, address: int) -> list[Call]:
         callers = sorted(self.likely_users(address) | self._veneers)
         return [call for a in callers for call in self.function(a).calls if call.target == address]
+
+    @cached_property
+    def _frame_sizes(self) -> dict[int, int]:
+        return frame_sizes(self.firmware, self.decoder.dwarf_stack_pointer)
 
     @cached_property
     def _veneers(self) -> set[int]:
@@ -293,8 +307,7 @@ def why_undecodable(firmware: Firmware) -> str | None:
     architecture = firmware.architecture
     if firmware.data is None:
         return "a linker map holds no code: pass the ELF image"
-    is_thumb = architecture.machine == "arm" and "-m" in (architecture.variant or "-m")
-    is_supported = is_thumb or architecture.machine == "riscv"
+    is_supported = arch_of(firmware).can_decode(architecture)
     if not (is_supported and architecture.bits == 32 and architecture.little_endian):
         name = " ".join(filter(None, (architecture.machine, architecture.variant)))
         return f"only code for Cortex-M and 32-bit RISC-V is analysed, and this is {name}"
@@ -304,13 +317,4 @@ def why_undecodable(firmware: Firmware) -> str | None:
 
 
 def load_program(firmware: Firmware) -> Program | None:
-    if why_undecodable(firmware):
-        return None
-    # Importing Capstone takes longer than checking a model does.
-    if firmware.architecture.machine == "arm":
-        from tflm_lint.arch.thumb.decoder import Thumb
-
-        return Program(firmware, Thumb(firmware))
-    from tflm_lint.arch.riscv.decoder import RiscV
-
-    return Program(firmware, RiscV(firmware))
+    return None if why_undecodable(firmware) else Program(firmware)

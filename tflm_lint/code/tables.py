@@ -20,12 +20,16 @@ _NEVER_CALLED = ("__cxa_pure_virtual", "__cxa_deleted_virtual")
 
 
 class VirtualTable(NamedTuple):
+    """The virtual methods of one C++ class."""
+
     class_name: str
     # The methods by their byte offset. A class with several bases has several at one offset.
     slots: dict[int, set[int]]
 
 
 class Tables:
+    """Reads arrays of pointers."""
+
     def __init__(self, firmware: Firmware, layout: Layout) -> None:
         self._firmware = firmware
         self._layout = layout

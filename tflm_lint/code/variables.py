@@ -24,6 +24,8 @@ Output = tuple[Value, Parameter | None]  # what leaves a function, and where to,
 
 
 class Variables:
+    """An index of the stores to global variables, and of where their addresses go."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._firmware = program.firmware
@@ -59,7 +61,7 @@ class Variables:
 
     def is_handed_out(self, function: int) -> bool:
         """Whether code builds a function's address without a literal, and passes it on."""
-        pointer = function | self._program.decoder.code_bit
+        pointer = function | self._program.arch.code_bit
         return any(
             value == pointer
             for builder in self._by_low_bits.get(pointer & _LOW_BITS, ())
@@ -161,7 +163,7 @@ class Variables:
                 yield what, None
         for value in self._program.results(function):
             yield value, None
-        for value in flow.blurred:
+        for value in flow.merged:
             if any(isinstance(each, int) for each in alternatives(value)):
                 yield value, None
         for call in self._program.function(function).calls:

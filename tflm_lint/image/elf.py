@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+from tflm_lint.arch.registry import arch_named
 from tflm_lint.core.errors import InputError
-from tflm_lint.image.attributes import with_attributes
 from tflm_lint.image.firmware import Architecture, Firmware, Section, Symbol
 from tflm_lint.image.packed_data import with_packed_sections
 
@@ -56,15 +56,17 @@ def _read(path: str, data: bytes) -> Firmware:
         raise InputError(f"{path}: the ELF image holds nothing to load; pass the linker's output")
     if sum(section.size for section in sections if section.initialised) > 2 * len(data):
         raise _CorruptError("its sections claim the same bytes many times over")
-    if attributes := next((h for h in headers if h.sh_type in _ATTRIBUTE_SECTIONS), None):
-        architecture = with_attributes(architecture, _content(data, attributes, "the attributes"))
+    arch = arch_named(architecture.machine)
+    attributes = next((h for h in headers if h.sh_type in _ATTRIBUTE_SECTIONS), None)
+    content = _content(data, attributes, "the attributes") if attributes else b""
+    architecture = arch.with_attributes(architecture, content)
     symbols, mapping_symbols = _symbols(data, architecture, headers, names)
     firmware = Firmware(
         path,
         architecture,
         sections,
         symbols,
-        entry=header.e_entry & ~1 if architecture.machine == "arm" else header.e_entry,
+        entry=header.e_entry & ~arch.code_bit,
         data=data,
         mapping_symbols=mapping_symbols,
         debug_sections={
@@ -105,9 +107,9 @@ def _headers(data: bytes) -> tuple[Header, Architecture, list[Header], list[Head
     )
     name = str(header.e_machine).removeprefix("EM_").lower()
     machine = _MACHINES.get(name, name)
-    # Only Arm's bare-metal ABI has short enums by default, and its attributes say which it is.
-    short_enums = False if machine in ("riscv", "xtensa") else None
-    architecture = Architecture(machine, bits, little_endian, short_enums=short_enums)
+    architecture = Architecture(
+        machine, bits, little_endian, short_enums=arch_named(machine).short_enums
+    )
     return header, architecture, headers, [s for s in segments if s.p_type == "PT_LOAD"]
 
 
@@ -213,7 +215,7 @@ def _symbols(
     strings = _string_table(data, headers, table.sh_link, "the symbol names")
     entries = _symbol_entries(_content(data, table, "the symbol table"), architecture)
     nowhere = {_SHN_UNDEF} | {i for i, name in enumerate(names) if name.startswith(".debug_")}
-    code_mask = ~1 if architecture.machine == "arm" else ~0
+    code_mask = ~arch_named(architecture.machine).code_bit
     symbols, mapping, source_file = [], [], None
     for name_offset, value, size, info, index in entries:
         name, kind, is_local = _string(strings, name_offset), info & 0xF, info >> 4 == _STB_LOCAL

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.image.firmware import Firmware, Section
 
 _ARMLINK_ROW = struct.Struct("<4I")  # source, destination, size, routine
@@ -33,7 +34,7 @@ def unpackings(firmware: Firmware) -> list[Unpacking]:
 
 def with_packed_sections(firmware: Firmware) -> Firmware:
     """Marks each packed section, at its size in RAM and with its content unknown."""
-    if firmware.architecture.machine != "arm":
+    if not arch_of(firmware).has_packed_data:
         return firmware
     if any(symbol.name == "__iar_data_init3" for symbol in firmware.symbols):
         return replace(firmware, sections=tuple(_iar_sections(firmware)))

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from tflm_lint.arch.registry import arch_named
 from tflm_lint.linked.symbol_index import SymbolIndex
 
 # Libraries that are not modelled, by the start of a symbol that only they define.
@@ -76,7 +77,7 @@ def _cmsis_nn(index: SymbolIndex, has_inlining: bool) -> KernelLibrary:
         )
         if "arm_nn_depthwise_conv_nt_t_s8" in names or lacks_scalar_code:
             return KernelLibrary("cmsis-nn-mve")
-    if core.machine not in ("arm", None):
+    if core.machine and not arch_named(core.machine).has_dsp_variants:
         return KernelLibrary("cmsis-nn")
     if core.dsp is not None:
         return KernelLibrary(

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from tflm_lint.arch.argument_loads import argument_loads
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.code.program import load_program
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
@@ -92,7 +92,7 @@ class LinkedTflm(TflmApi):
             is_static
             for f in self.members.get("MicroAllocator::AllocatePersistentTfLiteTensorInternal", ())
             for size, is_static in TENSOR_SIZES.items()
-            for instruction in argument_loads(self.firmware.architecture.machine, size)
+            for instruction in arch_of(self.firmware).second_argument_loads(size)
             if instruction in (self.firmware.read(f.address, f.size) or b"")
         }
         if len(answers) == 1:

@@ -1,8 +1,9 @@
 """Runs the image's own routines to learn what its packed sections hold at start-up."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 
+from tflm_lint.arch.emulator import EmulationError
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.image.firmware import Firmware, Section
 from tflm_lint.image.packed_data import unpackings
 
@@ -12,7 +13,7 @@ _BUDGET = 50_000_000  # instructions: enough for a few megabytes
 def with_initial_data(firmware: Firmware) -> Firmware:
     """The firmware is unchanged where nothing is packed, or where the routines cannot be run."""
     packed = [section for section in firmware.sections if section.is_packed]
-    contents = _unpacked(firmware, packed) if packed and find_spec("unicorn") else {}
+    contents = _unpacked(firmware, packed) if packed and arch_of(firmware).has_emulator() else {}
     if firmware.data is None or not contents:
         return firmware
     data, sections = firmware.data, []
@@ -26,10 +27,7 @@ def with_initial_data(firmware: Firmware) -> Firmware:
 
 
 def _unpacked(firmware: Firmware, packed: list[Section]) -> dict[Section, bytes]:
-    from unicorn import UcError
-
     from tflm_lint.replay.machine import Machine
-    from tflm_lint.replay.memory import EmulationError
 
     try:
         machine = Machine(firmware)
@@ -37,5 +35,5 @@ def _unpacked(firmware: Firmware, packed: list[Section]) -> dict[Section, bytes]
             if machine.call(unpacking.routine, unpacking.arguments, _BUDGET) is None:
                 return {}
         return {section: machine.memory.read(section.address, section.size) for section in packed}
-    except (EmulationError, UcError):
+    except EmulationError:
         return {}

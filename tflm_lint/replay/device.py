@@ -2,9 +2,9 @@
 
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.api import TflmApi
+from tflm_lint.replay.allocator_hooks import AllocatorHooks
 from tflm_lint.replay.log import Log
 from tflm_lint.replay.machine import Machine
-from tflm_lint.replay.probes import Probes
 from tflm_lint.replay.routines import install_rom_library
 from tflm_lint.replay.rp2040 import install_boot_rom
 from tflm_lint.replay.stand_ins import StandIns
@@ -20,6 +20,6 @@ class Device:
         self.memory = self.machine.memory
         self.stand_ins = StandIns(self.machine, firmware)
         self.log = Log(self.machine, firmware)
-        self.probes = Probes(self.machine, api)
+        self.allocator_hooks = AllocatorHooks(self.machine, api)
         is_riscv = firmware.architecture.machine == "riscv"
         (install_rom_library if is_riscv else install_boot_rom)(self.machine, firmware)

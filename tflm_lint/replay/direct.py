@@ -6,7 +6,7 @@ from tflm_lint.linked.api import Role, parameter_types
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import Snapshot
-from tflm_lint.replay.recipe import Recipe, Step
+from tflm_lint.replay.recording import ApiCall, Recording
 from tflm_lint.replay.resolver import VTABLE_HEADER, resolver_tables
 
 _REGISTRATION_SIZE = 16 * WORD
@@ -17,22 +17,22 @@ _SHARED_PARSERS = {
 }
 
 
-def direct_recipe(device: Device, resolver: int) -> Recipe | None:
+def default_recording(device: Device, resolver: int) -> Recording | None:
     """For the device as it stands, with this resolver and otherwise the defaults."""
     api = device.api
     values: dict[Role, int] = {"resolver": resolver, "reporter": _make_reporter(device)}
-    steps = [
-        Step(function, tuple(values.get(role, 0) for role in function.roles))
+    calls = [
+        ApiCall(function, tuple(values.get(role, 0) for role in function.roles))
         for function in (*api.constructors, *api.factories)
     ]
-    constructors = [step for step in steps if step.function in api.constructors]
+    constructors = [call for call in calls if call.function in api.constructors]
     for constructor in constructors:
         if "arena" in constructor.values:
-            return Recipe(constructor, device.machine.snapshot())
-    for factory in steps:
+            return Recording(constructor, device.machine.snapshot())
+    for factory in calls:
         is_plain = factory.values.keys().isdisjoint(("planner", "second-arena"))
         if factory.function.makes == "allocator" and "arena" in factory.values and is_plain:
-            return Recipe(constructors[0], device.machine.snapshot(), (factory,))
+            return Recording(constructors[0], device.machine.snapshot(), (factory,))
     return None
 
 
@@ -70,7 +70,7 @@ class LinkedKernels:
         }
         kernels = {code: self._register(operator) for code, operator in operators.items()}
         parsers = {
-            name.removeprefix("Parse").lower(): symbol.address | machine.code_bit
+            name.removeprefix("Parse").lower(): symbol.address | machine.arch.code_bit
             for name, symbol in api.matching(r"Parse\w+")
         }
 

@@ -23,6 +23,8 @@ _MOST_LINES = 256
 
 
 class Log:
+    """Replaces TFLM's logging functions, and keeps the lines."""
+
     def __init__(self, machine: Machine, firmware: Firmware) -> None:
         self.lines: list[str] = []
         self.listener: Callable[[str], None] | None = None

@@ -1,4 +1,4 @@
-"""What a model needs of an arena, found with one roomy run and a few at the edge."""
+"""What a model needs of an arena, from one run in a large arena and a few near the minimum."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tflm_lint.linked.construction import Construction
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
-from tflm_lint.replay.recipe import Outcome, Recipe
+from tflm_lint.replay.recording import Outcome, Recording
 from tflm_lint.replay.resolver import lacks_operator
 from tflm_lint.replay.results import Measurement
 from tflm_lint.replay.trial import ALLOCATION_BUDGET, run_trial
@@ -25,13 +25,13 @@ _ALLOCATOR_WORDS = 64
 
 def assess(
     device: Device,
-    recipe: Recipe,
+    recording: Recording,
     construction: Construction,
     model: Model,
     outcome: Outcome | None = None,
 ) -> Measurement | None:
     """`outcome` is that of the firmware's own `AllocateTensors()`, where it was seen."""
-    meter = _Meter(device, recipe, model)
+    meter = _ArenaMeter(device, recording, model)
     measurement = None if device.has_hung else meter.measure()
     if outcome and outcome.succeeded:
         allocates = measurement if measurement and measurement.allocates else Measurement(True)
@@ -61,18 +61,20 @@ def _is_short_of_room(construction: Construction, minimum: int | None) -> bool:
     return (construction.arena_size or 0) < minimum + slack
 
 
-class _Meter:
-    def __init__(self, device: Device, recipe: Recipe, model: Model) -> None:
+class _ArenaMeter:
+    """Measures one model in one interpreter."""
+
+    def __init__(self, device: Device, recording: Recording, model: Model) -> None:
         self._device = device
-        self._recipe = recipe
+        self._recording = recording
         self._model = model
         self._arena = device.memory.areas.arena
         self._budget = ALLOCATION_BUDGET
 
     def measure(self) -> Measurement | None:
         """None when the emulator, and not the firmware, may be what failed."""
-        step, machine = self._recipe.arena_step, self._device.machine
-        if step is None:
+        call, machine = self._recording.arena_call, self._device.machine
+        if call is None:
             return None
         spent = machine.spent
         outcome = self._run(len(self._arena))
@@ -81,10 +83,10 @@ class _Meter:
             return Measurement(False, message=_message_of(outcome)) if is_proven else None
         # An arena that is too small can send the runtime into a loop.
         self._budget = 2 * (machine.spent - spent) + SLICE
-        requests = self._device.probes.requests
+        requests = self._device.allocator_hooks.requests
         scratch = tuple((*where, size) for where, size in sorted(requests.scratch.items()) if size)
         measurement = Measurement(True, scratch=scratch)
-        if "second-arena" in step.values:
+        if "second-arena" in call.values:
             return measurement
         if ends := self._head_and_tail():
             measurement = replace(measurement, head=ends[0], tail=ends[1], used=sum(ends))
@@ -94,7 +96,7 @@ class _Meter:
         return replace(measurement, minimum=minimum, minimum_without_scratch=bare)
 
     def in_own_arena(self) -> Outcome:
-        return run_trial(self._device, self._recipe, self._model, {}, self._budget)
+        return run_trial(self._device, self._recording, self._model, {}, self._budget)
 
     def _is_conclusive(self, failure: Outcome) -> bool:
         """A custom kernel may fail merely because the driver that it needs was not started."""
@@ -113,8 +115,8 @@ class _Meter:
             "second-arena": second.start,
             "second-size": len(second),
         }
-        self._device.probes.reset(without_scratch)
-        return run_trial(self._device, self._recipe, self._model, arena, self._budget)
+        self._device.allocator_hooks.reset(without_scratch)
+        return run_trial(self._device, self._recording, self._model, arena, self._budget)
 
     def _head_and_tail(self) -> tuple[int, int] | None:
         """Since mid-2020 the allocator has held four pointers in a row: start, end, head, tail."""
@@ -127,8 +129,8 @@ class _Meter:
         return None
 
     def _minimum(self, without_scratch: bool = False, enough: int | None = None) -> int:
-        """Starts from what the last run, which was a roomy one, left behind."""
-        requests = self._device.probes.requests
+        """Starts from what the last run, in a large arena, left behind."""
+        requests = self._device.allocator_hooks.requests
         used = sum(self._head_and_tail() or ())
         guess = used or _BLIND_GUESS
         if requests.planner_room is not None and requests.planner_room > len(self._arena) // 2:

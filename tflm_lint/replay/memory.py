@@ -1,10 +1,9 @@
-"""The emulated address space. A chunk of it comes into being when the firmware first touches it."""
+"""The emulated address space. Each chunk is mapped when the firmware first touches it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import unicorn
-
+from tflm_lint.arch.emulator import AccessError, EmulationError, Emulator
 from tflm_lint.core.sizes import KIB, MIB
 from tflm_lint.image.firmware import Firmware, Section
 
@@ -17,16 +16,8 @@ _WINDOW_SIZE = 256 * MIB
 _LONGEST_TEXT = 256
 
 
-class EmulationError(Exception):
-    """Replay cannot go on. The message says why, and says nothing against the firmware."""
-
-
-class MemoryLimitError(EmulationError):
-    """The firmware has touched more memory than replay will hold."""
-
-
 class Areas(NamedTuple):
-    """Addresses that replay makes up."""
+    """Addresses that the image leaves free, where replay keeps its own things."""
 
     whole: range
     code: range
@@ -47,11 +38,13 @@ class Areas(NamedTuple):
 
 
 class Memory:
-    def __init__(self, engine: unicorn.Uc, firmware: Firmware, unknown_byte: int) -> None:
+    """The image's memory, which can be saved and restored."""
+
+    def __init__(self, emulator: Emulator, firmware: Firmware, unknown_byte: int) -> None:
         self.areas = Areas.beside(firmware.sections)
         # Set when memory is touched that the image does not describe: peripherals, as a rule.
         self.touched_unknown = False
-        self._engine = engine
+        self._emulator = emulator
         self._firmware = firmware
         self._unknown_byte = unknown_byte
         self._mapped: dict[int, bool] = {}  # whether each chunk is writable
@@ -65,11 +58,11 @@ class Memory:
 
     def read(self, address: int, size: int) -> bytes:
         self.require(address, size)
-        return bytes(self._engine.mem_read(address, size))
+        return self._emulator.read(address, size)
 
     def write(self, address: int, content: bytes) -> None:
         self.require(address, len(content))
-        self._engine.mem_write(address, content)
+        self._emulator.write(address, content)
 
     def fill(self, address: int, byte: int, size: int) -> None:
         self.require(address, size)  # before the bytes are made, as the size may be absurd
@@ -101,12 +94,12 @@ class Memory:
         self._saved = saved
         self.touched_unknown = False
         for start in changeable:
-            # Unmapping makes Unicorn translate all code again. Unknown memory has to go, though,
-            # so that the next touch of it is noticed.
+            # Unmapping is slow, as all code is translated again. Unknown memory has to go,
+            # though, so that the next touch of it is noticed.
             if len(changeable) <= _KEPT_CHUNKS and start not in self._unknown:
                 self._load(start)
             else:
-                self._engine.mem_unmap(start, CHUNK)
+                self._emulator.unmap(start, CHUNK)
                 del self._mapped[start]
 
     def require(self, address: int, size: int) -> None:
@@ -117,7 +110,7 @@ class Memory:
     def _map(self, start: int) -> None:
         if len(self._mapped.keys() | self._saved.keys() | {start}) > _MOST_CHUNKS:
             limit = _MOST_CHUNKS * CHUNK // MIB
-            raise MemoryLimitError(f"the set-up code touches more than {limit} MiB of memory")
+            raise AccessError(f"the set-up code touches more than {limit} MiB of memory")
         sections = [
             s for s in self._firmware.sections if s.address < start + CHUNK and start < s.end
         ]
@@ -130,8 +123,7 @@ class Memory:
         else:
             writable = start != 0 and start not in self._rom  # a null pointer must fault
         executable = start in self._rom or any(s.initialised for s in sections)
-        rights = unicorn.UC_PROT_WRITE * writable | unicorn.UC_PROT_EXEC * executable
-        self._engine.mem_map(start, CHUNK, unicorn.UC_PROT_READ | rights)
+        self._emulator.map(start, CHUNK, writable, executable)
         self._mapped[start] = writable
         if sections or start in self._saved or start in self._unknown:
             self._load(start)
@@ -141,7 +133,7 @@ class Memory:
             content = self._saved[start]
         else:
             content = bytes(CHUNK) if start in self.areas.whole else self._initial_content(start)
-        self._engine.mem_write(start, content)
+        self._emulator.write(start, content)
 
     def _initial_content(self, start: int) -> bytes:
         """As start-up code leaves it: each section at its load address and at its run address."""

@@ -23,11 +23,15 @@ class Measurement:
 
 @dataclass(frozen=True)
 class ReplayedInterpreter:
+    """One interpreter of the firmware, and what each model needs in it."""
+
     construction: Construction
     embedded: Measurement | None  # of the model that the firmware passes
     supplied: tuple[Measurement | None, ...] = ()  # of each model given, in order
 
 
 class Replay(NamedTuple):
+    """The result of replaying an image."""
+
     interpreters: tuple[ReplayedInterpreter, ...] = ()
     skipped: str | None = None  # why there are no interpreters

@@ -58,7 +58,7 @@ def install_boot_rom(machine: Machine, firmware: Firmware) -> None:
                 machine.watch(address, partial(routine, machine))
     if firmware.symbol("divmod_s32s32"):
         divider = _Divider(machine)
-        machine.engine.mmio_map(_SIO, CHUNK, divider.read, None, divider.write, None)
+        machine.emulator.map_device(_SIO, CHUNK, divider.read, divider.write)
 
 
 def _real_routines(real: str) -> dict[int, bytes | Routine]:
@@ -93,13 +93,13 @@ class _Divider:
         self._operands = [0, 0]
         self._results = {self._STATUS: 1}
 
-    def read(self, _: object, offset: int, size: int, __: object) -> int:
+    def read(self, offset: int) -> int:
         self._machine.charge_callback()
         if offset != self._CORE_NUMBER and not self._OPERANDS.start <= offset <= self._STATUS:
             self._machine.stop("crashed")  # pins, spin locks and the other core never answer
         return self._results.get(offset, 0) & WORD_MASK
 
-    def write(self, _: object, offset: int, size: int, value: int, __: object) -> None:
+    def write(self, offset: int, value: int) -> None:
         self._machine.charge_callback()
         if offset not in self._OPERANDS:
             return

@@ -5,7 +5,7 @@ from tflm_lint.linked.api import Role
 from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
-from tflm_lint.replay.recipe import Outcome, Recipe
+from tflm_lint.replay.recording import Outcome, Recording
 
 ALLOCATION_BUDGET = 1000 * SLICE
 # Interpreters of 2020 read the whole model in their constructor.
@@ -23,23 +23,23 @@ def allocate_tensors(device: Device, interpreter: int, budget: int = ALLOCATION_
 
 
 def run_trial(
-    device: Device, recipe: Recipe, model: Model, arena: dict[Role, int], budget: int
+    device: Device, recording: Recording, model: Model, arena: dict[Role, int], budget: int
 ) -> Outcome:
     """`arena` holds the arguments that are to differ from the firmware's."""
-    device.machine.restore(recipe.before)
+    device.machine.restore(recording.before)
     # The interpreter goes first, and is far smaller than this.
     interpreter = device.memory.areas.model.start
     copy = interpreter + 64 * KIB
     device.memory.write(copy, model.data)
     changes: dict[Role, int] = {"this": interpreter, "model": copy + device.memory.word(copy)}
     changes |= arena
-    for step in (*recipe.factories, recipe.constructor, *recipe.settings):
-        arguments = step.arguments_with(
-            {"this": interpreter} if step in recipe.settings else changes
+    for call in (*recording.factories, recording.constructor, *recording.settings):
+        arguments = call.arguments_with(
+            {"this": interpreter} if call in recording.settings else changes
         )
-        result = device.machine.call(step.function.address, arguments, _CONSTRUCTION_BUDGET)
-        if result is None or (step.function.makes and not result):
+        result = device.machine.call(call.function.address, arguments, _CONSTRUCTION_BUDGET)
+        if result is None or (call.function.makes and not result):
             return Outcome(None, (), device.memory.touched_unknown)
-        if step.function.makes:
-            changes[step.function.makes] = result
+        if call.function.makes:
+            changes[call.function.makes] = result
     return allocate_tensors(device, interpreter, budget)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any, cast, get_args
 
+from tflm_lint.arch.registry import core_called, core_name
 from tflm_lint.core.toml_table import Table, pick, suggestion
 from tflm_lint.report import MemoryKind
-from tflm_lint.targets.cores import core_called, core_name
 from tflm_lint.targets.profile import Memory, Target
 from tflm_lint.vocabulary import KERNEL_LIBRARIES, Fpu
 
@@ -32,7 +32,7 @@ def with_core(target: Target, name: str) -> Target:
         target,
         core=name,
         kernels=core.kernels if core else None,
-        short_enums=core.machine == "arm" if core else None,
+        short_enums=bool(core.arch.short_enums) if core else None,
     )
 
 

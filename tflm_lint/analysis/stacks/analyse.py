@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.stacks.call_tree import CallTree
 from tflm_lint.analysis.stacks.declarations import declared_calls, not_a_function
 from tflm_lint.analysis.stacks.interrupts import Interrupts
 from tflm_lint.analysis.stacks.kernels import Kernels
 from tflm_lint.analysis.stacks.pointers import Pointers
 from tflm_lint.analysis.stacks.results import Gap, Stack, Stacks, Usage
 from tflm_lint.analysis.stacks.tasks import Task, find_tasks
-from tflm_lint.analysis.stacks.walk import Walker
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program, why_undecodable
-from tflm_lint.code.vectors import find_vectors
 from tflm_lint.config import Config, DeclaredStack
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import qualified_name
@@ -53,13 +52,13 @@ class _Analysis:
         origins = Origins(program)
         kernels = Kernels(program, build, deployments)
         pointers = Pointers(program, origins, kernels, declared_calls(program, config))
-        vectors = find_vectors(program, origins)
+        vectors = program.arch.vectors(origins)
         self._program = program
         self._config = config
         self._reset = vectors.reset
         self._bounds = bounds
         self._main_thread = self._function(*_MAIN_THREADS) if bounds.interrupt_stack else None
-        self._new_walker = partial(Walker, program, origins, pointers, kernels)
+        self._new_walker = partial(CallTree, program, origins, pointers, kernels)
         self._walker = self._new_walker()
         self._interrupts = Interrupts(program, self._walker, vectors, config.interrupt_nesting)
         self._tasks = list(dict.fromkeys(find_tasks(program, origins)))

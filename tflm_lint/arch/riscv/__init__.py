@@ -1,1 +1,84 @@
 """32-bit RISC-V."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tflm_lint.arch.attributes import read_tags
+from tflm_lint.arch.interface import Arch, Vectors
+
+if TYPE_CHECKING:
+    from tflm_lint.arch.emulator import Emulator
+    from tflm_lint.arch.instructions import Decoder
+    from tflm_lint.code.origins import Origins
+    from tflm_lint.image.firmware import Architecture, Firmware
+    from tflm_lint.vocabulary import Fpu
+
+_TAG_ARCH = 5
+# RV32GC, with the names that newer compilers have for parts of it.
+_EMULATED = re.compile(r"[imafdcg]+|zi(csr|fencei|cntr|hpm)|zmmul|zaamo|zalrsc|zc[afd]")
+
+
+class RiscV(Arch):
+    """A core is named by its ISA string, such as `rv32imc`."""
+
+    machine, core_names = "riscv", "rv32|rv64|risc-?v"
+    code_alignment = 2
+    short_enums, has_attributes = False, True
+    emulator_package = "unicorn"
+
+    def with_attributes(self, built: Architecture, section: bytes) -> Architecture:
+        tags = read_tags(section, built.little_endian, "riscv", lambda tag: "nt"[tag % 2])
+        isa = str(tags.get(_TAG_ARCH, "")).lower()
+        if not re.match(r"rv\d+", isa):
+            return built
+        letters = _extensions(isa)
+        fpu: Fpu = "double" if "d" in letters else "single" if "f" in letters else "none"
+        return replace(built, variant=isa, fpu=fpu)
+
+    def unsupported(self, core: str, built: Architecture) -> Iterator[str]:
+        has = _extensions(core)
+        if has and (missing := _extensions(built.variant or "") - has - set("efd")):
+            yield f"the RISC-V extension {', '.join(sorted(missing)).upper()}"
+
+    def build_advice(self, core: str, fpu: str | None) -> str:
+        return f"with `-march={core}`" if _extensions(core) else f"for {core}"
+
+    def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
+        return ((value << 20 | 0x593).to_bytes(4, "little"),)  # li a1
+
+    def can_decode(self, built: Architecture) -> bool:
+        return True
+
+    def decoder(self, firmware: Firmware) -> Decoder:
+        from tflm_lint.arch.riscv.decoder import RiscVDecoder
+
+        return RiscVDecoder(firmware)
+
+    def vectors(self, origins: Origins) -> Vectors:
+        from tflm_lint.arch.riscv.vectors import find_vectors
+
+        return find_vectors(origins)
+
+    def why_not_emulated(self, built: Architecture) -> str | None:
+        parts = re.sub(r"^rv32|\d+p\d+", "", built.variant or "rv32i").split("_")
+        extra = ", ".join(part for part in parts if not _EMULATED.fullmatch(part))
+        return f"the emulator does not have the RISC-V extensions {extra}" if extra else None
+
+    def emulator(self, firmware: Firmware) -> Emulator:
+        from tflm_lint.arch.riscv.emulator import RiscVEmulator
+
+        pointer = firmware.symbol("__global_pointer$")
+        return RiscVEmulator(pointer.address if pointer else 0)
+
+
+def _extensions(isa: str) -> set[str]:
+    """The one-letter extensions in `rv32imc`, or in `rv32i2p1_m2p0_c2p0_zicsr2p0`."""
+    match = re.match(r"rv(?:32|64)([a-rt-wy\d_-]+)", isa.lower())
+    return set(re.sub(r"\d+(p\d+)?|[_-]", "", match[1]).replace("g", "imafd") if match else "")
+
+
+ARCH = RiscV()

@@ -6,8 +6,7 @@ from functools import lru_cache
 
 import capstone
 
-from tflm_lint.arch.branch_scan import riscv_branches
-from tflm_lint.arch.disassembly import Row, disassemble
+from tflm_lint.arch.disassembly import Row, disassemble, matching_words, signed_field
 from tflm_lint.arch.instructions import (
     DESTINATION,
     STACK_POINTER,
@@ -36,16 +35,19 @@ _PARTIAL_STORES = frozenset(["sb", "sh", "fsh", "fsw", "fsd"])
 _SHIFTED_ADDS = {"sh1add": 1, "sh2add": 2, "sh3add": 3}
 _EXTENSIONS = ("C", "A", "F", "ZBA", "ZBB", "ZBC", "ZBS", "ZBKB")
 _MILLICODE_LINK = "t0"
+_JUMP = re.compile(rb"(?=[\x6f\xef]|[\x17\x97]...[\x67\xe7]|.[\x20-\x3f\xa0-\xbf])", re.DOTALL)
+_COMPRESSED_JAL = ((12, 1), (8, 1), (9, 2), (6, 1), (7, 1), (2, 1), (11, 1), (3, 3))
 
 
-class RiscV:
+class RiscVDecoder:
+    """The `Decoder` for RV32."""
+
     argument_registers = tuple(f"a{number}" for number in range(8))
     scratch_registers = (*argument_registers, *(f"t{number}" for number in range(7)), "ra")
     link_registers: tuple[str, ...] = ("ra", _MILLICODE_LINK)
     frame_pointer = "s0"
-    code_bit = 0
+    dwarf_stack_pointer = 2
     upper_half = re.compile(b"")  # it has no literals
-    scan_branches = staticmethod(riscv_branches)
 
     def __init__(self, firmware: Firmware) -> None:
         pointer = firmware.symbol("__global_pointer$")
@@ -64,9 +66,7 @@ class RiscV:
         upper: tuple[str, int] | None = None  # what the instruction before left in a register
         for row in disassemble(self._engine, self._firmware, address, extent.stop):
             here, size, name, operands = row
-            if (
-                name == "ebreak" and here + size == extent.stop
-            ):  # a trap, which does not fall through
+            if name == "ebreak" and here + size == extent.stop:  # a trap does not fall through
                 yield Instruction(here, (), ())
             elif name.startswith(("cm.push", "cm.pop")):
                 yield _push_or_pop(row)
@@ -84,6 +84,15 @@ class RiscV:
                     steps = (steps[0]._replace(left=upper[1]),)
                 upper = None
                 yield Instruction(here, steps, (here + size,))
+
+    def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
+        for offset, word in matching_words(_JUMP, code):
+            if word & 3 == 1:
+                yield offset, 2 * signed_field(word, *_COMPRESSED_JAL)
+            elif word & 0x7F == 0x6F:  # jal
+                yield offset, 2 * signed_field(word, (31, 1), (12, 8), (20, 1), (21, 10))
+            elif word & 0x7F == 0x17:  # auipc, then jalr
+                yield offset, (signed_field(word, (12, 20)) << 12) + signed_field(word, (52, 12))
 
 
 def _control(row: Row, upper: tuple[str, int] | None) -> Instruction:

@@ -1,1 +1,154 @@
 """Arm Cortex-M, from Armv6-M to Armv8.1-M."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tflm_lint.arch.attributes import read_tags
+from tflm_lint.arch.interface import Arch, Core, ExceptionFrame, Vectors
+from tflm_lint.core.toml_table import pick
+
+if TYPE_CHECKING:
+    from tflm_lint.arch.emulator import Emulator
+    from tflm_lint.arch.instructions import Decoder
+    from tflm_lint.code.origins import Origins
+    from tflm_lint.image.firmware import Architecture, Firmware
+    from tflm_lint.vocabulary import Fpu
+
+# The architectures whose code each core runs.
+_V6 = ("v6-m",)
+_V7E = (*_V6, "v7-m", "v7e-m")
+_V8 = (*_V7E, "v8-m.base", "v8-m.main")
+_CORES = {
+    **dict.fromkeys(("cortex-m0", "cortex-m0plus", "cortex-m1"), _V6),
+    "cortex-m3": (*_V6, "v7-m"),
+    **dict.fromkeys(("cortex-m4", "cortex-m7"), _V7E),
+    "cortex-m23": (*_V6, "v8-m.base"),
+    **dict.fromkeys(("cortex-m33", "cortex-m35p"), _V8),
+    **dict.fromkeys(("cortex-m52", "cortex-m55", "cortex-m85"), (*_V8, "v8.1-m.main")),
+}
+_CORE_SPELLING = re.compile(r"(?:arm-?)?(?:cortex-?|c)?m(?P<number>\d\w*?)f?")
+
+# Tags and values of the "Addenda to the ABI for the Arm Architecture".
+_CPU_ARCH, _CPU_ARCH_PROFILE, _FP_ARCH, _ENUM_SIZE, _HARD_FP_USE = 6, 7, 10, 26, 27
+_COMPATIBILITY, _DSP_EXTENSION, _MVE_ARCH = 32, 46, 48
+_NAME_TAGS = (4, 5)
+_ARM_V7 = 10
+_VARIANTS = {
+    11: "v6-m",
+    12: "v6-m",
+    13: "v7e-m",
+    16: "v8-m.base",
+    17: "v8-m.main",
+    21: "v8.1-m.main",
+}
+_SINGLE_PRECISION_ONLY = 1
+_SHORT_ENUMS = {1: True, 2: False}  # 0 and 3 say nothing of the enums inside a library
+
+# The core pushes eight registers and a word that aligns them; with an FPU, s0 to s15 and two more.
+# A scheduler saves r4 to r11, the return code and the stack limit; with an FPU, s16 to s31.
+_FRAME = ExceptionFrame("exception frame", 36, context_switch=40)
+_FPU_FRAME = ExceptionFrame("exception frame with FPU context", 36 + 72, context_switch=40 + 64)
+_VECTOR_SECTION = re.compile(r"vector|intvec", re.IGNORECASE)
+
+
+class CortexM(Arch):
+    """Arm's microcontroller profile, which runs Thumb code only."""
+
+    machine, core_names = "arm", "cortex-m"
+    code_bit, code_alignment = 1, 2
+    short_enums = has_attributes = has_dsp_variants = has_packed_data = True
+    external_memory = range(0x6000_0000, 0xE000_0000)
+    emulator_package = "unicorn"
+
+    def with_attributes(self, built: Architecture, section: bytes) -> Architecture:
+        tags = read_tags(section, built.little_endian, "aeabi", _form_of)
+        built = replace(built, short_enums=_SHORT_ENUMS.get(int(tags.get(_ENUM_SIZE, 0))))
+        if _CPU_ARCH not in tags:
+            return built
+        is_v7m = tags[_CPU_ARCH] == _ARM_V7 and tags.get(_CPU_ARCH_PROFILE) == ord("M")
+        variant = "v7-m" if is_v7m else _VARIANTS.get(int(tags[_CPU_ARCH]))
+        fpu: Fpu = "single" if tags.get(_HARD_FP_USE) == _SINGLE_PRECISION_ONLY else "double"
+        mve = bool(tags.get(_MVE_ARCH))
+        dsp = (variant == "v7e-m" or bool(tags.get(_DSP_EXTENSION)) or mve) if variant else None
+        fpu = fpu if tags.get(_FP_ARCH) else "none"
+        return replace(built, variant=variant, fpu=fpu, dsp=dsp, mve=mve)
+
+    def core_name(self, spelling: str) -> str:
+        match = _CORE_SPELLING.fullmatch(spelling)
+        return pick(f"cortex-m{match['number']}", _CORES, "core") if match else spelling
+
+    def core(self, name: str) -> Core | None:
+        runs = _CORES.get(name)
+        return Core(name, self, _cmsis_nn("v7e-m" in runs, "v8.1-m.main" in runs)) if runs else None
+
+    def best_kernels(self, built: Architecture) -> str | None:
+        return _cmsis_nn(built.dsp, built.mve) if "-m" in (built.variant or "") else None
+
+    def unsupported(self, core: str, built: Architecture) -> Iterator[str]:
+        if built.variant and built.variant not in _CORES[core]:
+            yield f"Arm{built.variant} instructions"
+        elif built.mve and "v8.1-m.main" not in _CORES[core]:
+            yield "MVE instructions"
+        elif built.dsp and "v7e-m" not in _CORES[core]:
+            yield "DSP instructions"
+
+    def build_advice(self, core: str, fpu: str | None) -> str:
+        unit = "fpv4" if core == "cortex-m4" else "fpv5"
+        flag = {"none": " -mfloat-abi=soft", "single": f" -mfpu={unit}-sp-d16"}.get(fpu or "", "")
+        return f"with `-mcpu={core}{flag}`"
+
+    def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
+        return (bytes([value, 0x21]),)  # movs r1
+
+    def initial_stack_pointer(self, firmware: Firmware) -> int | None:
+        """The first word of the vector table, whose second is the entry point."""
+        for section in firmware.sections:
+            words = firmware.read(section.address, min(section.size, 8)) or b""
+            top, reset = (int.from_bytes(word, "little") for word in (words[:4], words[4:]))
+            is_table = reset == (firmware.entry or 0) | 1 or _VECTOR_SECTION.search(section.name)
+            if top and not top % 4 and reset % 2 and is_table:
+                return top
+        return None
+
+    def can_decode(self, built: Architecture) -> bool:
+        return "-m" in (built.variant or "-m")
+
+    def decoder(self, firmware: Firmware) -> Decoder:
+        from tflm_lint.arch.thumb.decoder import ThumbDecoder
+
+        return ThumbDecoder(firmware)
+
+    def vectors(self, origins: Origins) -> Vectors:
+        from tflm_lint.arch.thumb.vectors import find_vectors
+
+        return find_vectors(origins)
+
+    def exception_frame(self, built: Architecture) -> ExceptionFrame:
+        return _FPU_FRAME if built.fpu in ("single", "double") or built.mve else _FRAME
+
+    def why_not_emulated(self, built: Architecture) -> str | None:
+        # Unicorn runs some of its instructions wrongly, without a fault.
+        is_too_new = built.mve or built.variant == "v8.1-m.main"
+        return "the emulator does not have Armv8.1-M" if is_too_new else None
+
+    def emulator(self, firmware: Firmware) -> Emulator:
+        from tflm_lint.arch.thumb.emulator import ThumbEmulator
+
+        return ThumbEmulator(is_v8=(firmware.architecture.variant or "").startswith("v8"))
+
+
+def _cmsis_nn(dsp: bool | None, mve: bool | None) -> str:
+    return "cmsis-nn-mve" if mve else "cmsis-nn-dsp" if dsp else "cmsis-nn"
+
+
+def _form_of(tag: int) -> str:
+    if tag == _COMPATIBILITY:
+        return "nt"
+    return "t" if tag in _NAME_TAGS or (tag > _COMPATIBILITY and tag % 2) else "n"
+
+
+ARCH = CortexM()

@@ -7,8 +7,7 @@ from itertools import islice
 
 import capstone
 
-from tflm_lint.arch.branch_scan import thumb_branches
-from tflm_lint.arch.disassembly import Row, disassemble
+from tflm_lint.arch.disassembly import Row, disassemble, matching_words, signed_field
 from tflm_lint.arch.instructions import DESTINATION, WORD, Control, Instruction, Step, copy
 from tflm_lint.arch.thumb.steps import steps_of
 from tflm_lint.core.sizes import align_up
@@ -32,6 +31,7 @@ _CASE_HELPERS = {
     "__gnu_thumb1_case_shi": (2, True),
     "__gnu_thumb1_case_si": (4, True),
 }
+_BRANCH = re.compile(rb"(?=.[\xe0-\xe7]|.[\xf0-\xf7].[\x80-\xbf\xd0-\xdf\xf0-\xff])", re.DOTALL)
 _LITERAL = re.compile(r"(?:(\w+), )?(\w+), \[pc(?:, #(\S+))?\]")
 _REACH_OF_SHORT_BRANCH = 2040
 # Capstone carries an open IT block over to its next call, even one that it saw in mere data.
@@ -47,14 +47,15 @@ def _plain_steps(mnemonic: str, operands: str) -> tuple[Step, ...] | None:
     return steps_of(name, operands) if is_plain else None
 
 
-class Thumb:
+class ThumbDecoder:
+    """The `Decoder` for Cortex-M."""
+
     argument_registers: tuple[str, ...] = ("r0", "r1", "r2", "r3")
     scratch_registers: tuple[str, ...] = (*argument_registers, "r12", "lr")
     link_registers: tuple[str, ...] = ("lr",)
     frame_pointer = "r7"
-    code_bit = 1
+    dwarf_stack_pointer = 13
     upper_half = re.compile(rb"[\xc0-\xcf][\xf2\xf6]|\x4f[\xf0\xf4]")  # movt and mov.w
-    scan_branches = staticmethod(thumb_branches)
 
     def __init__(self, firmware: Firmware) -> None:
         self.fixed_registers: Mapping[str, int] = {}
@@ -70,7 +71,7 @@ class Thumb:
         }
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
-        rows = disassemble(self._engine, self._firmware, address, extent.stop, _LEAD_IN)
+        rows = disassemble(self._engine, self._firmware, address, extent.stop, _LEAD_IN, _IT)
         recent: list[Row] = []
         for row in rows:
             here, size, mnemonic, operands = row
@@ -84,6 +85,17 @@ class Thumb:
             recent.append(row)
         if not recent:
             yield from self._coprocessor(address)
+
+    def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
+        for offset, word in matching_words(_BRANCH, code):
+            if word & 0xF800 == 0xE000:  # a short `b`
+                distance = signed_field(word, (0, 11))
+            elif word & 1 << 28:  # `bl` or a long `b`, whose bits J1 and J2 follow the sign
+                word ^= 0 if word & 1 << 10 else 1 << 29 | 1 << 27
+                distance = signed_field(word, (10, 1), (29, 1), (27, 1), (0, 10), (16, 11))
+            else:  # a conditional branch
+                distance = signed_field(word, (10, 1), (27, 1), (29, 1), (0, 6), (16, 11))
+            yield offset, 4 + 2 * distance
 
     def _coprocessor(self, address: int) -> Iterator[Instruction]:
         """Capstone refuses coprocessors 0 to 7 on Armv8-M, where the RP2350 uses them often."""
@@ -105,7 +117,8 @@ class Thumb:
             later = (row[0] for own, row in members if own == side and row[0] > after)
             return next(later, last[0] + last[1])
 
-        yield Instruction(opening[0], (), (next_on("t", opening[0]), next_on("e", opening[0])))
+        paths = (next_on("t", opening[0]), next_on("e", opening[0]))
+        yield Instruction(opening[0], (), paths, is_predicated=True)
         for side, row in members:
             name = row[2].partition(".")[0][:-2]
             yield self._unusual(row, name, next_on(side, row[0]), extent, [])
@@ -199,7 +212,7 @@ class Thumb:
 
 
 def _checked_range(recent: list[Row]) -> int | None:
-    """The number of cases, where `cmp` and `bhi` guard the switch in plain sight."""
+    """The number of cases, where `cmp` and `bhi` come just before the switch."""
     last = recent[-2:]
     if [row[2][:3] for row in last] == ["cmp", "bhi"] and "#" in last[0][3]:
         return int(last[0][3].partition("#")[2], 0) + 1

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.cursor import MalformedError
 from tflm_lint.core.sizes import align_up
 from tflm_lint.image.dwarf.file_table import file_path
@@ -27,6 +28,7 @@ class Declarations:
 
     def __init__(self, firmware: Firmware) -> None:
         self._architecture = firmware.architecture
+        self._code_bit = arch_of(firmware).code_bit
         self._sections = DebugSections(firmware)
         self._units: dict[int, Unit] = {}
         self._broken: set[int] = set()
@@ -34,9 +36,8 @@ class Declarations:
     def of(self, symbol: Symbol) -> Location | None:
         """The path is the compiler's, which may be another machine's."""
         # Some producers leave the Thumb bit in a function's address.
-        is_thumb = symbol.kind == "function" and self._architecture.machine == "arm"
-        addresses = (symbol.address, symbol.address | 1) if is_thumb else (symbol.address,)
-        for address in addresses:
+        code_bit = self._code_bit if symbol.kind == "function" else 0
+        for address in sorted({symbol.address, symbol.address | code_bit}):
             for offset in self._places(address, symbol.kind == "function"):
                 if location := self._in_unit(offset, address, short_name(symbol.name)):
                     return location

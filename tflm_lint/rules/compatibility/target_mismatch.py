@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.arch.interface import Core
+from tflm_lint.arch.registry import core_called
 from tflm_lint.image.firmware import Architecture
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
-from tflm_lint.targets.cores import Core, core_called, riscv_extensions
 from tflm_lint.targets.profile import Target
 
 _FPUS = ("none", "single", "double")
@@ -55,33 +56,18 @@ def target_mismatch(facts: Facts) -> Iterator[Verdict]:
         yield Problem(
             f"the firmware uses {' and '.join(lacking)}, "
             f"which the {target.core} of {target.name} cannot run",
-            f"build it and its libraries {_flags(target, core)}, or name the right `--target`",
+            f"build it and its libraries {core.arch.build_advice(core.name, target.fpu)}, "
+            "or name the right `--target`",
             subject=target.name,
             site=Site(location=facts.config.locations.get("target")),
         )
-    elif built.machine is None or (built.variant is None and core.machine in ("arm", "riscv")):
+    elif built.machine is None or (built.variant is None and core.arch.has_attributes):
         yield Unchecked("the firmware shows no build attributes: pass its ELF")
     elif target.fpu is None and built.fpu not in (None, "none"):
         yield Unchecked(f"the firmware uses an FPU: set `fpu` in the profile of {target.name}")
 
 
 def _lacks(target: Target, core: Core, built: Architecture) -> Iterator[str]:
-    if core.variants and built.variant and built.variant not in core.variants:
-        yield f"Arm{built.variant} instructions"
-    elif core.variants and built.mve and not core.mve:
-        yield "MVE instructions"
-    elif core.variants and built.dsp and not core.dsp:
-        yield "DSP instructions"
-    used = riscv_extensions(built.variant or "")
-    if used and core.extensions and (missing := used - core.extensions - set("efd")):
-        yield f"the RISC-V extension {', '.join(sorted(missing)).upper()}"
+    yield from core.arch.unsupported(core.name, built)
     if built.fpu and target.fpu and _FPUS.index(built.fpu) > _FPUS.index(target.fpu):
         yield f"a {built.fpu}-precision FPU"
-
-
-def _flags(target: Target, core: Core) -> str:
-    if core.machine != "arm":
-        return f"with `-march={target.core}`" if core.extensions else f"for {target.core}"
-    unit = "fpv4" if target.core == "cortex-m4" else "fpv5"
-    fpu = {"none": " -mfloat-abi=soft", "single": f" -mfpu={unit}-sp-d16"}.get(target.fpu or "", "")
-    return f"with `-mcpu={target.core}{fpu}`"

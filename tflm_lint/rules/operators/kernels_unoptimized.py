@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import KernelInventory
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
 from tflm_lint.runtime.kernels.catalogue import replaced_by
@@ -65,10 +66,8 @@ def _library_for_core(facts: Facts) -> str | None:
     """The best kernel library for the core, or None where the core is not known well enough."""
     if facts.target and facts.target.kernels:
         return facts.target.kernels
-    core = facts.firmware.architecture if facts.firmware else None
-    if core is None or core.machine != "arm" or "-m" not in (core.variant or ""):
-        return None
-    return "cmsis-nn-mve" if core.mve else "cmsis-nn-dsp" if core.dsp else "cmsis-nn"
+    firmware = facts.firmware
+    return arch_of(firmware).best_kernels(firmware.architecture) if firmware else None
 
 
 def _links_optimizable_kernels(facts: Facts) -> bool:

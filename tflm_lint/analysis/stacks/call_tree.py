@@ -38,12 +38,16 @@ class Visit(NamedTuple):
 
 
 class Branch(NamedTuple):
+    """One call, and the functions that it leads to."""
+
     depth: int  # what the caller holds during the call
     certain: tuple[Visit, ...]
     possible: tuple[Visit, ...]
 
 
 class Deepest(NamedTuple):
+    """The deepest path from a visit."""
+
     size: int
     own: int  # the function's own part of that
     callee: Visit | None = None
@@ -51,13 +55,17 @@ class Deepest(NamedTuple):
 
 @dataclass
 class Node:
+    """A visit's own frame, calls and gaps."""
+
     frame: int
     with_allowances: int = 0  # how deep its calls out of the image may get
     branches: list[Branch] = field(default_factory=list)
     gaps: set[Gap] = field(default_factory=set)
 
 
-class Walker:
+class CallTree:
+    """Expands the calls from a function, and adds up the frames along them."""
+
     def __init__(
         self,
         program: Program,
@@ -168,7 +176,7 @@ class Walker:
         for depth, certain, possible in node.branches:
             for callee in certain + possible:
                 if callee not in self._bounds:
-                    node.gaps.add(self._circle(callee))
+                    node.gaps.add(self._cycle(callee))
                 elif (size := depth + self._bounds[callee].size) > bound.size:
                     bound = Deepest(size, depth, callee)
             for callee in certain or self._shallowest(possible):
@@ -180,10 +188,10 @@ class Walker:
                     known = Deepest(size, depth, callee) if size > known.size else known
         self._bounds[visit], self._known[visit] = bound, known
 
-    def _circle(self, start: Visit) -> Gap:
+    def _cycle(self, start: Visit) -> Gap:
         """Recursion by way of a mere candidate is a doubt about that pointer."""
-        circle = self._open[self._open.index(start) :]
-        for caller, callee in zip(circle, [*circle[1:], start], strict=True):
+        cycle = self._open[self._open.index(start) :]
+        for caller, callee in zip(cycle, [*cycle[1:], start], strict=True):
             is_certain = any(callee in branch.certain for branch in self._nodes[caller].branches)
             if not is_certain:
                 return Gap("pointer", self._program.layout.name(caller.function))

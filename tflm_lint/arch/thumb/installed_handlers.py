@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from tflm_lint.code.origins import Origins
-from tflm_lint.code.program import Program
 from tflm_lint.code.values import Symbolic, Value
 
 Installation = tuple[int, Value]  # a function, and what it puts into a vector table
@@ -25,11 +24,13 @@ _SRAM = range(0x2000_0000, 0x4000_0000)
 
 
 class InstalledHandlers:
-    def __init__(self, program: Program, origins: Origins, first_table: int | None) -> None:
+    """Found from the calls of installer functions, and from the code that uses VTOR."""
+
+    def __init__(self, origins: Origins, first_table: int | None) -> None:
         self.handlers: list[int] = []
         self.tables: set[int] = set()  # the constant tables that the program goes over to
         self.hidden_by: set[int] = set()  # the functions that install what is not known
-        self._program = program
+        self._program = program = origins.program
         self._origins = origins
         self._first_table = first_table
         installers = [address for name in _INSTALLERS for address in program.named(name)]
@@ -67,14 +68,14 @@ class InstalledHandlers:
                 yield function, what
 
     def _install(self, function: int, handler: Value) -> bool:
-        found = self._origins.trace(handler, self._origins.any_caller(function))
+        found = self._origins.values_in(function, handler)
         if found is not None:
             self.handlers += filter(None, map(self._program.layout.code_at, sorted(found.values)))
         return found is not None
 
     def _move(self, function: int, table: Value, has_installer: bool) -> None:
-        """Without an installer, nothing says that the stores in sight are all there are."""
-        found = self._origins.trace(table, self._origins.any_caller(function))
+        """Note a write to VTOR. A table in RAM that no installer fills may hold unseen handlers."""
+        found = self._origins.values_in(function, table)
         in_ram = found is None
         for address in found.values - {self._first_table} if found else ():
             if self._program.layout.is_constant(address):

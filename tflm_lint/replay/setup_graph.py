@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 
 from tflm_lint.code.program import Call, Program
+from tflm_lint.core.graphs import reachable
 from tflm_lint.linked.api import TflmApi, is_library_code
 
 
-class Paths:
+class SetupGraph:
+    """The part of the call graph that constructs interpreters and registers kernels."""
+
     def __init__(self, program: Program, api: TflmApi) -> None:
         self.program = program
         main = program.firmware.symbol("main")
@@ -36,13 +39,7 @@ class Paths:
 
     def ancestors(self, functions: Iterable[int]) -> set[int]:
         """These and their callers, up to `main`: start-up code would wipe what is loaded."""
-        found = set(functions)
-        waiting = list(found)
-        while waiting:
-            new = self._callers(waiting.pop()) - found
-            found |= new
-            waiting += new
-        return found
+        return reachable(functions, self._callers)
 
     def roots(self) -> list[int]:
         """Tasks and callbacks, which nothing calls directly. Those that only prepare come first."""

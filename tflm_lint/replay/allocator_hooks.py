@@ -10,23 +10,27 @@ from tflm_lint.replay.machine import Machine
 
 @dataclass
 class Requests:
+    """What one `AllocateTensors()` asked of the allocator and the planner."""
+
     scratch: Counter[tuple[int, int]] = field(default_factory=Counter)  # by subgraph and operator
     planner_room: int | None = None  # the working memory that the greedy planner is given
     planned_buffers: int = 0
 
 
-class Probes:
+class AllocatorHooks:
+    """Records those requests, and can turn down the ones for scratch buffers."""
+
     def __init__(self, machine: Machine, api: TflmApi) -> None:
         self._machine = machine
         self.reset()
         for request in api.methods("MicroAllocator::RequestScratchBufferInArena"):
             machine.watch(request.address, partial(self._on_scratch, request))
-        for name, probe in (
+        for name, hook in (
             ("MicroAllocator::FinishPrepareNodeAllocations", self._on_operator_prepared),
             ("GreedyMemoryPlanner::GetOffsetForBuffer", self._on_buffer_placed),
         ):
             for symbol in api.symbols(name):
-                machine.watch(symbol.address, probe)
+                machine.watch(symbol.address, hook)
         for _, symbol in api.matching("GreedyMemoryPlanner::(Init|GreedyMemoryPlanner)"):
             if parameter_types(symbol) == ["unsigned char*", "int"]:
                 machine.watch(symbol.address, self._on_planning)

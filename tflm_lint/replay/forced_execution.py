@@ -14,16 +14,15 @@ from typing import NamedTuple
 
 from tflm_lint.arch.instructions import Instruction
 from tflm_lint.replay.machine import SLICE, Machine, Stop
-from tflm_lint.replay.paths import Paths
+from tflm_lint.replay.setup_graph import SetupGraph
 
 _CALL_BUDGET = 10 * SLICE
 _MOST_ITERATIONS = 300
 _REGISTERING = re.compile("Register_|FindOp")
 _TEST_OF_RESULT = 24  # bytes from a call within which a branch is taken to test what it returned
-_IT_OPCODE = 0xBF
 
 
-class _Prospect(IntEnum):
+class _Goal(IntEnum):
     """The best that can still be reached from an instruction, within its function."""
 
     NOTHING = 0
@@ -33,6 +32,8 @@ class _Prospect(IntEnum):
 
 
 class _OpenCall(NamedTuple):
+    """A call that has not returned yet, with the registers to abandon it by."""
+
     address: int
     return_address: int
     registers: object
@@ -46,27 +47,29 @@ class _Retry(NamedTuple):
     result: int
 
 
-class Steering:
-    def __init__(self, machine: Machine, paths: Paths) -> None:
+class ForcedExecution:
+    """Traces the set-up functions, and overrides branches that would leave the set-up."""
+
+    def __init__(self, machine: Machine, graph: SetupGraph) -> None:
         self.is_suspended = False
         self.has_forced = False  # a branch has gone against its condition
         self.has_broken_resolver = False  # one of its methods was abandoned
-        self._machine = machine
-        self._paths = paths
-        self._program = paths.program
+        self._machine, self._emulator = machine, machine.emulator
+        self._graph = graph
+        self._program = graph.program
         self._code: dict[int, Instruction] = {}
-        for function in paths.functions:
+        for function in graph.functions:
             self._program.function(function)  # this finds the cases of its switches
             self._code |= self._program.body(function).instructions
         self._predecessors = defaultdict(list)
         for instruction in self._code.values():
             for successor in instruction.successors if self._goes_on(instruction) else ():
                 self._predecessors[successor].append(instruction.address)
-        self._prospects: dict[int, _Prospect] = {}
+        self._goals: dict[int, _Goal] = {}
         self._abandoned: set[int] = set()
         self._hooks = [
-            machine.trace(self._program.body(function).extent, self._on_instruction)
-            for function in sorted(paths.functions)
+            machine.emulator.trace(self._program.body(function).extent, self._on_instruction)
+            for function in sorted(graph.functions)
         ]
         self.begin()
 
@@ -76,8 +79,8 @@ class Steering:
         return self._current.start
 
     def close(self) -> None:
-        for hook in self._hooks:
-            self._machine.untrace(hook)
+        for remove_hook in self._hooks:
+            remove_hook()
 
     def begin(self) -> None:
         """Forget the last run, before another function is entered from outside."""
@@ -90,25 +93,25 @@ class Steering:
         self._memory: dict[int, bytes] = {}
         self._last_seen = self._machine.spent
 
-    def aim(self, sites: Collection[int], allocation: bool) -> None:
+    def set_goals(self, sites: Collection[int], allocation: bool) -> None:
         """Head for these calls of a constructor, and else for `AllocateTensors()` if wanted."""
-        to_sites = self._paths.ancestors(self._paths.sites[site].caller for site in sites)
-        to_allocation = self._paths.to_allocation if allocation else set()
+        to_sites = self._graph.ancestors(self._graph.sites[site].caller for site in sites)
+        to_allocation = self._graph.to_allocation if allocation else set()
         goals = defaultdict(list)
         for address, instruction in self._code.items():
             elsewhere = {s for s in instruction.successors if s not in self._code}
             callees = {instruction.target, *instruction.successors}
             if address in sites or callees & to_sites:
-                goals[_Prospect.CONSTRUCTION].append(address)
+                goals[_Goal.CONSTRUCTION].append(address)
             elif callees & to_allocation:
-                goals[_Prospect.ALLOCATION].append(address)
+                goals[_Goal.ALLOCATION].append(address)
             elif elsewhere or instruction.control in ("return", "jump-pointer"):
-                goals[_Prospect.RETURN].append(address)
-        self._prospects = {}
-        for prospect, waiting in sorted(goals.items(), reverse=True):
+                goals[_Goal.RETURN].append(address)
+        self._goals = {}
+        for goal, waiting in sorted(goals.items(), reverse=True):
             while waiting:
-                if (address := waiting.pop()) not in self._prospects:
-                    self._prospects[address] = prospect
+                if (address := waiting.pop()) not in self._goals:
+                    self._goals[address] = goal
                     waiting += self._predecessors[address]
 
     def recover(self, stop: Stop | None) -> bool:
@@ -116,8 +119,12 @@ class Steering:
         if stop is None and not self._is_stuck():
             return True
         # After some exceptions the emulator points at the next instruction.
-        if stop == "crashed" and self._current and 0 <= self._machine.pc - self._current.start <= 4:
-            self._machine.jump(self._current.stop)  # a supervisor call, or a store through null
+        if (
+            stop == "crashed"
+            and self._current
+            and 0 <= self._emulator.pc - self._current.start <= 4
+        ):
+            self._emulator.pc = self._current.stop  # a supervisor call, or a store through null
             return True
         if not self._calls:
             return False
@@ -125,7 +132,7 @@ class Steering:
         self._abandoned.add(call.address)
         target = self._code[call.address].target
         self.has_broken_resolver |= bool(target and "Resolver" in self._program.layout.name(target))
-        self._machine.restore_registers(call.registers)
+        self._emulator.restore_registers(call.registers)
         self._resume(call.return_address, self._machine.unknown_byte)
         return True
 
@@ -142,11 +149,12 @@ class Steering:
         return instruction.target is None or self._program.returns(instruction.target)
 
     def _resume(self, return_address: int, result: int) -> None:
-        self._machine.set_argument(0, result)
-        self._machine.jump(return_address)
+        self._emulator.pc = return_address
+        self._emulator.result = result
         self.note_progress()
 
     def _on_instruction(self, address: int, size: int) -> None:
+        self._machine.charge_callback()
         if self.is_suspended:
             return
         self.note_progress()
@@ -156,9 +164,9 @@ class Steering:
             self._on_return(address)
         self._visits[address] += 1
         instruction = self._code.get(address)
-        if previous and (diversion := self._diversion(previous, address)):
-            self._divert(previous, diversion)
-        elif instruction is None or self._is_lost(address):
+        if previous and (forced := self._forced_successor(previous, address)):
+            self._force(previous, forced)
+        elif instruction is None or self._is_looping(address):
             self._current = range(0)
             self._machine.stop("crashed")
         elif instruction.control in ("call", "call-pointer"):
@@ -166,43 +174,43 @@ class Steering:
 
     def _on_return(self, address: int) -> None:
         self._calls.pop()
-        if status := self._machine.argument(0):
-            registers = self._machine.save_registers()
+        if status := self._emulator.result:
+            registers = self._emulator.save_registers()
             # The last is tried first. If success makes no difference, the real result is put back.
             self._retries = [_Retry(address, registers, result) for result in (status, 0)]
 
-    def _divert(self, branch: Instruction, other: int) -> None:
-        """Better that the last call succeeds: past `if (status) return`, GCC reuses its zero."""
+    def _force(self, branch: Instruction, other: int) -> None:
+        """First try a zero status from the last call: past `if (status) return`, GCC reuses it."""
         if self._retries and 0 <= branch.address - self._retries[-1].address <= _TEST_OF_RESULT:
             retry = self._retries.pop()
             self._current = range(0)
-            self._machine.restore_registers(retry.registers)
+            self._emulator.restore_registers(retry.registers)
             self._resume(retry.address, retry.result)
         else:
             self.has_forced = True
-            self._machine.jump(other)
+            self._emulator.pc = other
 
-    def _is_lost(self, address: int) -> bool:
-        patience = _MOST_ITERATIONS * (10 if address in self._prospects else 1)
-        return self._visits[address] > patience + 2
+    def _is_looping(self, address: int) -> bool:
+        limit = _MOST_ITERATIONS * (10 if address in self._goals else 1)
+        return self._visits[address] > limit + 2
 
     def _on_call(self, call: Instruction, return_address: int) -> None:
         self._retries = []
         if call.address in self._abandoned:
             self._resume(return_address, self._machine.unknown_byte)
             return
-        self._calls.append(_OpenCall(call.address, return_address, self._machine.save_registers()))
+        self._calls.append(_OpenCall(call.address, return_address, self._emulator.save_registers()))
         if call.target is not None:
             name = self._program.layout.name(call.target)
             if "memcpy" not in name:
                 self._is_registering = bool(_REGISTERING.search(name))
 
-    def _diversion(self, branch: Instruction, taken: int) -> int | None:
+    def _forced_successor(self, branch: Instruction, taken: int) -> int | None:
         others = [successor for successor in branch.successors if successor != taken]
-        if not others or taken not in branch.successors or self._is_it_block(branch):
+        if not others or taken not in branch.successors or branch.is_predicated:
             return None
-        other = max(others, key=self._prospect)
-        here, there = self._prospect(taken), self._prospect(other)
+        other = max(others, key=self._goal)
+        here, there = self._goal(taken), self._goal(other)
         count = self._taken[branch.address, taken]
         is_polling = count > max(_MOST_ITERATIONS - 1, self._taken[branch.address, other])
         # Just after `Register_X()`, the branch may be the resolver's own check that it has room.
@@ -213,10 +221,5 @@ class Steering:
         self._taken[branch.address, taken] += 1
         return None
 
-    def _prospect(self, address: int) -> _Prospect:
-        return self._prospects.get(address, _Prospect.NOTHING)
-
-    def _is_it_block(self, branch: Instruction) -> bool:
-        """Its conditions are state of the core, which a jump would carry along."""
-        opcode = self._program.firmware.read(branch.address + 1, 1)
-        return self._machine.code_bit == 1 and opcode == bytes([_IT_OPCODE])
+    def _goal(self, address: int) -> _Goal:
+        return self._goals.get(address, _Goal.NOTHING)

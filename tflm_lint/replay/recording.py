@@ -8,7 +8,9 @@ from tflm_lint.linked.api import ApiFunction, Role
 from tflm_lint.replay.machine import Snapshot
 
 
-class Step(NamedTuple):
+class ApiCall(NamedTuple):
+    """A call into TFLM, with its arguments."""
+
     function: ApiFunction
     arguments: tuple[int, ...]
 
@@ -39,20 +41,22 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Recipe:
-    constructor: Step
+class Recording:
+    """All that is needed to construct one interpreter again."""
+
+    constructor: ApiCall
     before: Snapshot  # the device just before tensors are allocated
-    factories: tuple[Step, ...] = ()  # those that made its allocator, where it is handed one
-    settings: list[Step] = field(default_factory=list)  # such as `SetMicroExternalContext()`
+    factories: tuple[ApiCall, ...] = ()  # those that made its allocator, where it is handed one
+    settings: list[ApiCall] = field(default_factory=list)  # such as `SetMicroExternalContext()`
 
     @property
-    def arena_step(self) -> Step | None:
+    def arena_call(self) -> ApiCall | None:
         """The call that is given the arena."""
-        steps = (*self.factories, self.constructor)
-        return next((step for step in steps if "arena" in step.values), None)
+        calls = (*self.factories, self.constructor)
+        return next((call for call in calls if "arena" in call.values), None)
 
 
-def factories_of(allocator: int, calls: list[Step]) -> tuple[Step, ...]:
+def factories_of(allocator: int, calls: list[ApiCall]) -> tuple[ApiCall, ...]:
     """Of all calls of factories, those that put an allocator in its arena, and other things too."""
     for first in reversed(range(len(calls))):
         arena = calls[first].arena

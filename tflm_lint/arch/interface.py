@@ -1,0 +1,110 @@
+"""What the rest of the program may ask about a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tflm_lint.arch.emulator import Emulator
+    from tflm_lint.arch.instructions import Decoder
+    from tflm_lint.code.origins import Origins
+    from tflm_lint.image.firmware import Architecture, Firmware
+
+
+class Core(NamedTuple):
+    """A processor core that a target profile names."""
+
+    name: str
+    arch: Arch
+    kernels: str = "reference"  # the best library that it can run
+
+
+class Vectors(NamedTuple):
+    """Where the processor starts, and the handlers that interrupts lead to."""
+
+    reset: int | None
+    handlers: tuple[int, ...] = ()  # one for each interrupt, so a handler may occur often
+    faults: tuple[int, ...] = ()  # those for faults, unless they only report a crash and stop
+    hidden_by: tuple[int, ...] = ()  # the functions that install handlers which are not known
+
+
+class ExceptionFrame(NamedTuple):
+    """What an interrupt pushes on the stack that it interrupts, before its handler runs."""
+
+    name: str
+    size: int
+    context_switch: int  # what a scheduler saves on top of that
+
+
+class Arch:
+    """A family of CPUs. The defaults describe one whose code is not analysed.
+
+    A subclass imports its decoder and its emulator on first use, since they are slow to load.
+    """
+
+    machine = ""  # as in `Architecture.machine`
+    core_names = ""  # a pattern that the names of its cores start with
+    code_bit = 0  # set in every pointer to code
+    code_alignment = 1
+    short_enums: bool | None = None  # in the usual bare-metal ABI
+    has_attributes = False  # its ELF files say which core they were built for
+    has_dsp_variants = False  # CMSIS-NN has code for its DSP or vector extensions
+    has_packed_data = False  # armlink or IAR may have compressed its initial data
+    external_memory = range(0)  # the addresses that are reserved for memory outside the chip
+    emulator_package: str | None = None  # the optional package that its emulator needs
+
+    def with_attributes(self, built: Architecture, section: bytes) -> Architecture:
+        """Add what an ELF's section of build attributes says. It is empty if there is none."""
+        return built
+
+    def core_name(self, spelling: str) -> str:
+        """The usual name of one of its cores. Any other spelling is returned unchanged."""
+        return spelling
+
+    def best_kernels(self, built: Architecture) -> str | None:
+        """The best kernel library for the core that an image was built for, if that is known."""
+        return None
+
+    def core(self, name: str) -> Core | None:
+        return Core(name, self)
+
+    def unsupported(self, core: str, built: Architecture) -> Iterable[str]:
+        """The kinds of instruction in an image that a core cannot run, the FPU's aside."""
+        return ()
+
+    def build_advice(self, core: str, fpu: str | None) -> str:
+        """How to build for a core, as the end of the sentence "build it ..."."""
+        return f"for {core}"
+
+    def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
+        """The encodings of the instructions that pass a small constant as a second argument."""
+        return ()
+
+    def initial_stack_pointer(self, firmware: Firmware) -> int | None:
+        """The stack pointer that the hardware loads at reset, if it loads one."""
+        return None
+
+    def can_decode(self, built: Architecture) -> bool:
+        """Whether `decoder`, `vectors` and `emulator` may be called for such an image."""
+        return False
+
+    def decoder(self, firmware: Firmware) -> Decoder:
+        raise NotImplementedError
+
+    def vectors(self, origins: Origins) -> Vectors:
+        return Vectors(origins.program.entry)
+
+    def exception_frame(self, built: Architecture) -> ExceptionFrame | None:
+        """None where the hardware pushes nothing, and one handler may serve every trap."""
+        return None
+
+    def has_emulator(self) -> bool:
+        return self.emulator_package is None or find_spec(self.emulator_package) is not None
+
+    def why_not_emulated(self, built: Architecture) -> str | None:
+        return None
+
+    def emulator(self, firmware: Firmware) -> Emulator:
+        raise NotImplementedError

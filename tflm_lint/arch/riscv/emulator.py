@@ -1,0 +1,23 @@
+"""Runs RV32GC code."""
+
+import unicorn
+from unicorn import riscv_const
+
+from tflm_lint.arch.unicorn import Register, UnicornEmulator
+
+
+class RiscVEmulator(UnicornEmulator):
+    """A core as start-up code leaves it: the FPU is on, and the global pointer is set."""
+
+    argument_registers = range(riscv_const.UC_RISCV_REG_A0, riscv_const.UC_RISCV_REG_A7 + 1)
+    return_instruction = bytes.fromhex("67800000")  # ret
+    pc = Register(riscv_const.UC_RISCV_REG_PC)
+    sp = Register(riscv_const.UC_RISCV_REG_SP)
+    return_address = Register(riscv_const.UC_RISCV_REG_RA)
+    result = Register(riscv_const.UC_RISCV_REG_A0)
+
+    def __init__(self, global_pointer: int) -> None:
+        model = riscv_const.UC_CPU_RISCV32_ANY
+        super().__init__(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32, model)
+        self.engine.reg_write(riscv_const.UC_RISCV_REG_MSTATUS, 0x6000)
+        self.engine.reg_write(riscv_const.UC_RISCV_REG_GP, global_pointer)
