@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 if TYPE_CHECKING:
     from tflm_lint.arch.emulator import Emulator
@@ -41,7 +42,8 @@ class ExceptionFrame(NamedTuple):
 class Arch:
     """A family of CPUs. The defaults describe one whose code is not analysed.
 
-    A subclass imports its decoder and its emulator on first use, since they are slow to load.
+    The modules `decoder`, `vectors` and `emulator` of its package are slow to load, and are
+    imported on first use.
     """
 
     machine = ""  # as in `Architecture.machine`
@@ -91,10 +93,10 @@ class Arch:
         return False
 
     def decoder(self, firmware: Firmware) -> Decoder:
-        raise NotImplementedError
+        return cast("Decoder", import_module(f"{self.__module__}.decoder").Decoder(firmware))
 
     def vectors(self, origins: Origins) -> Vectors:
-        return Vectors(origins.program.entry)
+        return cast("Vectors", import_module(f"{self.__module__}.vectors").find_vectors(origins))
 
     def exception_frame(self, built: Architecture) -> ExceptionFrame | None:
         """None where the hardware pushes nothing, and one handler may serve every trap."""
@@ -107,4 +109,4 @@ class Arch:
         return None
 
     def emulator(self, firmware: Firmware) -> Emulator:
-        raise NotImplementedError
+        return cast("Emulator", import_module(f"{self.__module__}.emulator").Emulator(firmware))

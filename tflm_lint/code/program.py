@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK
@@ -52,15 +52,11 @@ class Program:
         self.layout = Layout(firmware)
         entry = firmware.entry
         self.entry = None if entry is None else self.layout.code_at(entry | self.arch.code_bit)
-        self._bodies: dict[int, Body] = {}
-        self._functions: dict[int, Function] = {}
-        self._flows: dict[int, Flow] = {}
+        # Each of these is worked out once for a function's address.
+        self.body: Callable[[int], Body] = cache(partial(Body, self.layout, self.decoder))
+        self.function: Callable[[int], Function] = cache(self._summarise)
+        self.flow: Callable[[int], Flow] = cache(self._follow_values)
         self._prologues: dict[int, int] = {}
-
-    def function(self, address: int) -> Function:
-        if address not in self._functions:
-            self._functions[address] = self._summarise(address)
-        return self._functions[address]
 
     def callees(self, address: int) -> set[int]:
         """The functions that the one at `address` calls or jumps to directly."""
@@ -110,17 +106,14 @@ class Program:
         """These functions, and all that they lead to by direct calls."""
         return reachable(addresses, self.callees)
 
-    def flow(self, address: int) -> Flow:
-        """The values in a function: what it passes, stores and returns."""
-        if address not in self._flows:
-            body = self.body(address)
+    def _follow_values(self, address: int) -> Flow:
+        body = self.body(address)
+        flow = FlowAnalysis(self, body, values=True).run()
+        while switches := dict(self._switches(body, flow)):
+            for jump, cases in switches.items():
+                body.add_cases(jump, cases)
             flow = FlowAnalysis(self, body, values=True).run()
-            while switches := dict(self._switches(body, flow)):
-                for jump, cases in switches.items():
-                    body.add_cases(jump, cases)
-                flow = FlowAnalysis(self, body, values=True).run()
-            self._flows[address] = flow
-        return self._flows[address]
+        return flow
 
     def site(self, call: Call) -> Site:
         sites = self.flow(call.caller).sites
@@ -155,11 +148,6 @@ class Program:
     def pointer(self, call: Call) -> Value:
         """The pointer that an indirect call goes through."""
         return self.site(call).state[DESTINATION]
-
-    def body(self, address: int) -> Body:
-        if address not in self._bodies:
-            self._bodies[address] = Body(self.layout, self.decoder, address)
-        return self._bodies[address]
 
     def returns(self, address: int) -> bool:
         """False for `abort` and its like. A tail call is taken to return."""

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, takewhile
 
 from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK
@@ -29,7 +29,7 @@ class Variables:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._firmware = program.firmware
-        self._leaving: dict[int, list[Output]] = {}
+        self._outputs = cache(self._each_output)
         self._writable = [
             section
             for section in self._firmware.sections
@@ -145,14 +145,9 @@ class Variables:
                     handed[variable].add(receiver)
         return handed
 
-    def _outputs(self, function: int) -> list[Output]:
-        if function not in self._leaving:
-            self._leaving[function] = [
-                (each, receiver)
-                for value, receiver in dict.fromkeys(self._find_outputs(function))
-                for each in alternatives(value)
-            ]
-        return self._leaving[function]
+    def _each_output(self, function: int) -> list[Output]:
+        outputs = dict.fromkeys(self._find_outputs(function))
+        return [(each, receiver) for value, receiver in outputs for each in alternatives(value)]
 
     def _find_outputs(self, function: int) -> Iterator[Output]:
         flow = self._program.flow(function)

@@ -1,21 +1,13 @@
 """32-bit RISC-V."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tflm_lint.arch.attributes import read_tags
-from tflm_lint.arch.interface import Arch, Vectors
-
-if TYPE_CHECKING:
-    from tflm_lint.arch.emulator import Emulator
-    from tflm_lint.arch.instructions import Decoder
-    from tflm_lint.code.origins import Origins
-    from tflm_lint.image.firmware import Architecture, Firmware
-    from tflm_lint.vocabulary import Fpu
+from tflm_lint.arch.interface import Arch
+from tflm_lint.image.firmware import Architecture
+from tflm_lint.vocabulary import Fpu
 
 _TAG_ARCH = 5
 # RV32GC, with the names that newer compilers have for parts of it.
@@ -53,26 +45,10 @@ class RiscV(Arch):
     def can_decode(self, built: Architecture) -> bool:
         return True
 
-    def decoder(self, firmware: Firmware) -> Decoder:
-        from tflm_lint.arch.riscv.decoder import RiscVDecoder
-
-        return RiscVDecoder(firmware)
-
-    def vectors(self, origins: Origins) -> Vectors:
-        from tflm_lint.arch.riscv.vectors import find_vectors
-
-        return find_vectors(origins)
-
     def why_not_emulated(self, built: Architecture) -> str | None:
         parts = re.sub(r"^rv32|\d+p\d+", "", built.variant or "rv32i").split("_")
         extra = ", ".join(part for part in parts if not _EMULATED.fullmatch(part))
         return f"the emulator does not have the RISC-V extensions {extra}" if extra else None
-
-    def emulator(self, firmware: Firmware) -> Emulator:
-        from tflm_lint.arch.riscv.emulator import RiscVEmulator
-
-        pointer = firmware.symbol("__global_pointer$")
-        return RiscVEmulator(pointer.address if pointer else 0)
 
 
 def _extensions(isa: str) -> set[str]:

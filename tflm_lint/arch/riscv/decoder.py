@@ -39,8 +39,8 @@ _JUMP = re.compile(rb"(?=[\x6f\xef]|[\x17\x97]...[\x67\xe7]|.[\x20-\x3f\xa0-\xbf
 _COMPRESSED_JAL = ((12, 1), (8, 1), (9, 2), (6, 1), (7, 1), (2, 1), (11, 1), (3, 3))
 
 
-class RiscVDecoder:
-    """The `Decoder` for RV32."""
+class Decoder:
+    """Decodes RV32, with the ILP32 calling convention."""
 
     argument_registers = tuple(f"a{number}" for number in range(8))
     scratch_registers = (*argument_registers, *(f"t{number}" for number in range(7)), "ra")

@@ -1,22 +1,14 @@
 """Arm Cortex-M, from Armv6-M to Armv8.1-M."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tflm_lint.arch.attributes import read_tags
-from tflm_lint.arch.interface import Arch, Core, ExceptionFrame, Vectors
+from tflm_lint.arch.interface import Arch, Core, ExceptionFrame
 from tflm_lint.core.toml_table import pick
-
-if TYPE_CHECKING:
-    from tflm_lint.arch.emulator import Emulator
-    from tflm_lint.arch.instructions import Decoder
-    from tflm_lint.code.origins import Origins
-    from tflm_lint.image.firmware import Architecture, Firmware
-    from tflm_lint.vocabulary import Fpu
+from tflm_lint.image.firmware import Architecture, Firmware
+from tflm_lint.vocabulary import Fpu
 
 # The architectures whose code each core runs.
 _V6 = ("v6-m",)
@@ -117,16 +109,6 @@ class CortexM(Arch):
     def can_decode(self, built: Architecture) -> bool:
         return "-m" in (built.variant or "-m")
 
-    def decoder(self, firmware: Firmware) -> Decoder:
-        from tflm_lint.arch.thumb.decoder import ThumbDecoder
-
-        return ThumbDecoder(firmware)
-
-    def vectors(self, origins: Origins) -> Vectors:
-        from tflm_lint.arch.thumb.vectors import find_vectors
-
-        return find_vectors(origins)
-
     def exception_frame(self, built: Architecture) -> ExceptionFrame:
         return _FPU_FRAME if built.fpu in ("single", "double") or built.mve else _FRAME
 
@@ -134,11 +116,6 @@ class CortexM(Arch):
         # Unicorn runs some of its instructions wrongly, without a fault.
         is_too_new = built.mve or built.variant == "v8.1-m.main"
         return "the emulator does not have Armv8.1-M" if is_too_new else None
-
-    def emulator(self, firmware: Firmware) -> Emulator:
-        from tflm_lint.arch.thumb.emulator import ThumbEmulator
-
-        return ThumbEmulator(is_v8=(firmware.architecture.variant or "").startswith("v8"))
 
 
 def _cmsis_nn(dsp: bool | None, mve: bool | None) -> str:

@@ -47,8 +47,8 @@ def _plain_steps(mnemonic: str, operands: str) -> tuple[Step, ...] | None:
     return steps_of(name, operands) if is_plain else None
 
 
-class ThumbDecoder:
-    """The `Decoder` for Cortex-M."""
+class Decoder:
+    """Decodes Thumb, with the calling convention of the AAPCS."""
 
     argument_registers: tuple[str, ...] = ("r0", "r1", "r2", "r3")
     scratch_registers: tuple[str, ...] = (*argument_registers, "r12", "lr")

@@ -6,11 +6,12 @@ import unicorn
 from unicorn import arm_const
 
 from tflm_lint.arch.unicorn import Register, UnicornEmulator
+from tflm_lint.image.firmware import Firmware
 
 _IT_STATE = 0x0600_FC00
 
 
-class ThumbEmulator(UnicornEmulator):
+class Emulator(UnicornEmulator):
     """The most capable core of Armv7-M or Armv8-M, which runs the code of the lesser ones."""
 
     argument_registers = range(arm_const.UC_ARM_REG_R0, arm_const.UC_ARM_REG_R3 + 1)
@@ -22,7 +23,8 @@ class ThumbEmulator(UnicornEmulator):
     result = Register(arm_const.UC_ARM_REG_R0)
     _status = Register(arm_const.UC_ARM_REG_EPSR)
 
-    def __init__(self, is_v8: bool) -> None:
+    def __init__(self, firmware: Firmware) -> None:
+        is_v8 = (firmware.architecture.variant or "").startswith("v8")
         model = arm_const.UC_CPU_ARM_CORTEX_M33 if is_v8 else arm_const.UC_CPU_ARM_CORTEX_M7
         super().__init__(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model)
 
