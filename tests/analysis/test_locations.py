@@ -25,7 +25,7 @@ def locate(root, files, name=ARENA, kind="object", origin=None):
     write(root, files)
     image = ElfBuilder().section(".bss", RAM, 1024).symbol(name, RAM, 1024, kind).read()
     image = replace(image, symbols=(image.symbols[0]._replace(origin=origin),))
-    return SourceLocator(image, root).declaration(name)
+    return SourceLocator(image, root, Location("app.elf")).declaration(name)
 
 
 def place(location):
@@ -35,7 +35,7 @@ def place(location):
 def test_a_moved_checkout_is_found_and_the_name_is_marked(tmp_path):
     shutil.copytree(FIRMWARE / "src" / "apps", tmp_path / "my firmware" / "apps")
     image = fixture_image("healthy")
-    found = SourceLocator(image, tmp_path).declaration(ARENA)
+    found = SourceLocator(image, tmp_path, Location("app.elf")).declaration(ARENA)
     assert found.path == "my firmware/apps/healthy.cc"
     assert found.source_line[found.column - 1 : found.end_column - 1] == "tensor_arena"
 
@@ -114,7 +114,10 @@ def test_of_several_definitions_only_the_symbols_own_file_counts(tmp_path, origi
 def test_the_map_shows_which_file_a_global_is_from(tmp_path):
     write(tmp_path, {"other.cc": "char g_model[1];\n", "digits.cc": "char g_model[2];\n"})
     image = replace(read_inputs([FIRMWARE / "healthy.elf"]).firmware, debug_sections={})
-    assert place(SourceLocator(image, tmp_path).declaration("g_model")) == ("digits.cc", 1)
+    assert place(SourceLocator(image, tmp_path, Location("app.elf")).declaration("g_model")) == (
+        "digits.cc",
+        1,
+    )
 
 
 def test_a_function_is_found_at_its_body(tmp_path):
@@ -128,7 +131,7 @@ def test_a_function_is_found_at_its_body(tmp_path):
 
 def test_an_input_is_made_relative_and_only_a_real_line_is_quoted(tmp_path):
     write(tmp_path, {"app/tflm-lint.toml": '[[deployment]]\r\n  arena = "a"\r\n', "a.map": "Map"})
-    locator = SourceLocator(None, tmp_path)
+    locator = SourceLocator(None, tmp_path, Location("app.elf"))
     assert locator.enrich(Location(str(tmp_path / "app" / "tflm-lint.toml"), 2)) == Location(
         "app/tflm-lint.toml", 2, 3, 14, '  arena = "a"'
     )

@@ -24,7 +24,8 @@ def default_source_root() -> Path:
 class SourceLocator:
     """Finds the line of source that declares a symbol of the firmware."""
 
-    def __init__(self, firmware: Firmware | None, source_root: Path) -> None:
+    def __init__(self, firmware: Firmware | None, source_root: Path, main_input: Location) -> None:
+        self._main_input = main_input  # where a finding points when no better line is known
         self._firmware = firmware
         self._root = source_root.resolve()
         self._tree = SourceTree(self._root)
@@ -35,17 +36,18 @@ class SourceLocator:
             self._dwarf = Declarations(firmware)
         self._found: dict[str, Location | None] = {}
 
-    def declaration(self, symbol_name: str) -> Location | None:
+    def declaration(self, symbol_name: str | None) -> Location | None:
         """Where DWARF says that a symbol is declared, else where the source tree shows it."""
-        if symbol_name not in self._found:
+        if symbol_name and symbol_name not in self._found:
             symbol = self._firmware.symbol(symbol_name) if self._firmware else None
             self._found[symbol_name] = (
                 self._from_dwarf(symbol) or self._from_tree(symbol) if symbol else None
             )
-        return self._found[symbol_name]
+        return self._found.get(symbol_name or "")
 
-    def enrich(self, location: Location) -> Location:
+    def enrich(self, location: Location | None) -> Location:
         """Make an input's path relative to the root, and quote its line."""
+        location = location or self._main_input
         file = Path(location.path)
         location = replace(location, path=self._relative(file) or file.as_posix())
         is_whole_file = (location.line, location.column) == (1, None) and file.suffix != ".toml"

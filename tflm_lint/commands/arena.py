@@ -1,15 +1,23 @@
 """`tflm-lint arena`, from the model file to its report."""
 
-from tflm_lint.analysis.arena_study import study_arena
+from dataclasses import replace
+
 from tflm_lint.analysis.model_set import declarations_for
-from tflm_lint.analysis.toolchain import choose_toolchain
-from tflm_lint.arena_report import ArenaReport
+from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain
+from tflm_lint.arena_report import ArenaPlan, ArenaReport, Registration, Saving
 from tflm_lint.commands.options import StrPath, choose_target, find_config, kernels_option
 from tflm_lint.core.errors import InputError, parse_option
-from tflm_lint.core.sizes import Margin
+from tflm_lint.core.sizes import Margin, align_up
 from tflm_lint.core.toml_table import pick
+from tflm_lint.core.version import __version__
 from tflm_lint.loading.inputs import read_inputs
-from tflm_lint.vocabulary import KERNEL_LIBRARIES, PLANNERS
+from tflm_lint.model.graph import Model
+from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
+from tflm_lint.runtime.advice import advise
+from tflm_lint.runtime.kernels.catalogue import kernel_for
+from tflm_lint.runtime.results import Fault
+from tflm_lint.runtime.simulate import simulate
+from tflm_lint.vocabulary import ARENA_ALIGNMENT, KERNEL_LIBRARIES, PLANNERS
 
 
 def explain_arena(
@@ -31,12 +39,49 @@ def explain_arena(
         raise InputError(f"{file}: {source.problem}")
     declared = next(iter(declarations_for(source, settings)), None)
     libraries = [chosen] if chosen else KERNEL_LIBRARIES
-    return study_arena(
-        source,
-        source.model,
-        [choose_toolchain(library, settings, profile) for library in libraries],
-        parse_option("--planner", planner, lambda name: pick(name, PLANNERS, "planner"))
-        or (declared and declared.planner)
-        or PLANNERS[0],
-        parse_option("--margin", margin, Margin.parse) or settings.margins.arena,
+    toolchains = [choose_toolchain(library, settings, profile) for library in libraries]
+    planner = parse_option("--planner", planner, lambda name: pick(name, PLANNERS, "planner"))
+    planner = planner or (declared and declared.planner) or PLANNERS[0]
+    room = parse_option("--margin", margin, Margin.parse) or settings.margins.arena
+    operators = {operator.name: operator for _, operator in source.model.operators()}
+    found = {name: kernel_for(operators[name], libraries[0]) for name in sorted(operators)}
+    return ArenaReport(
+        schema=SCHEMA_VERSION,
+        tool=Tool("tflm-lint", __version__),
+        model=ModelSummary(source.name, source.size, source.sha256, None),
+        planner=planner,
+        margin=str(room),
+        plans=tuple(_plan(source.model, toolchain, planner, room) for toolchain in toolchains),
+        registrations=tuple(Registration(n, k.add_call if k else None) for n, k in found.items()),
     )
+
+
+def _plan(model: Model, toolchain: Toolchain, planner: str, margin: Margin) -> ArenaPlan:
+    runtime = replace(toolchain.runtime, planner=planner)
+    simulation = simulate(model, runtime)
+    unmodelled = (f"{name} is not modelled" for name in simulation.unmodelled)
+    plan = ArenaPlan(
+        runtime.kernels,
+        problems=tuple(dict.fromkeys(map(_sentence, simulation.faults))),
+        assumptions=(*toolchain.assumptions, *unmodelled),
+    )
+    allocation = simulation.allocation
+    if allocation is None or not simulation.allocates:
+        return plan
+    apart = sum(align_up(buffer.size, ARENA_ALIGNMENT) for buffer in allocation.layout.buffers)
+    return replace(
+        plan,
+        basis="estimated" if simulation.unmodelled else "planned",
+        head=allocation.head,
+        tail=allocation.tail,
+        used=allocation.used,
+        minimum=allocation.minimum,
+        recommended=align_up(margin.capacity_for(allocation.minimum), ARENA_ALIGNMENT),
+        saved_by_reuse=max(0, apart - allocation.head),
+        layout=allocation.layout,
+        advice=tuple(Saving(advice.change, advice.saving) for advice in advise(model, runtime)),
+    )
+
+
+def _sentence(fault: Fault) -> str:
+    return f"{fault.operator.name if fault.operator else 'the model'} {fault.cause}"

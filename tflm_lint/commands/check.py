@@ -68,8 +68,8 @@ def check(
 
     progress("Applying the rules")
     main_input = Location(inputs.firmware.path if inputs.firmware else inputs.files[0].path)
-    locator = SourceLocator(inputs.firmware, root)
-    judgement = judge(facts, locator, main_input)
+    locator = SourceLocator(inputs.firmware, root, main_input)
+    judgement = judge(facts, locator)
     report = replace(
         report,
         findings=tuple(judgement.findings),
@@ -77,7 +77,7 @@ def check(
         rules=tuple(judgement.results),
         changes=facts.changes,
         category=category,
-        policy_location=locator.enrich(settings.locations.get("require", main_input)),
+        policy_location=locator.enrich(settings.locations.get("require")),
     )
     failing = ("error", "warning") if strict else ("error",)
     failed = report.blocking_unchecked or any(f.level in failing for f in report.findings)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, cast, get_args
+from typing import cast, get_args
 
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.model_set import is_named
 from tflm_lint.config import Waiver
-from tflm_lint.report import Finding, Level, Location, RuleResult, Status, WaivedFinding
+from tflm_lint.report import Finding, Level, RuleResult, Status, WaivedFinding
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.rules.policy.waiver_unused import waiver_unused
 from tflm_lint.rules.rule import NotApplicable, Problem, Rule, Unchecked
@@ -23,57 +23,45 @@ class Judgement:
     results: list[RuleResult] = field(default_factory=list)
 
 
-def judge(facts: Facts, locator: SourceLocator, main_input: Location) -> Judgement:
-    """`main_input` is where a finding points when no better line is known."""
+def judge(facts: Facts, locator: SourceLocator) -> Judgement:
     judgement = Judgement()
-    placer = _Placer(locator, main_input)
     for rule in all_rules().values():
         if rule is not waiver_unused:
-            _apply(rule, facts, placer, judgement)
+            _apply(rule, facts, locator, judgement)
     waived = [entry.finding for entry in judgement.waived]
     unused = tuple(w for w in facts.config.waivers if not any(_waives(w, f, facts) for f in waived))
-    _apply(waiver_unused, replace(facts, unused_waivers=unused), placer, judgement)
+    _apply(waiver_unused, replace(facts, unused_waivers=unused), locator, judgement)
     judgement.findings.sort(key=lambda finding: get_args(Level).index(finding.level))
     return judgement
 
 
-class _Placer(NamedTuple):
-    """Gives each problem its line of source."""
-
-    locator: SourceLocator
-    main_input: Location
-
-    def finding(self, rule: Rule, level: Level, problem: Problem) -> Finding:
-        site = problem.site
-        return Finding(
-            rule=rule.name,
-            level=level,
-            model=problem.model,
-            subject=problem.subject,
-            message=problem.message,
-            help=problem.help,
-            location=self._declaration(site.symbol)
-            or self.locator.enrich(site.location or self.main_input),
-            label=problem.label,
-            notes=problem.notes,
-            call_path=tuple(
-                replace(frame, location=self._declaration(frame.symbol))
-                for frame in problem.call_path
-            ),
-        )
-
-    def _declaration(self, symbol: str | None) -> Location | None:
-        return self.locator.declaration(symbol) if symbol else None
+def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator) -> Finding:
+    site = problem.site
+    return Finding(
+        rule=rule.name,
+        level=level,
+        model=problem.model,
+        subject=problem.subject,
+        message=problem.message,
+        help=problem.help,
+        location=locator.declaration(site.symbol) or locator.enrich(site.location),
+        label=problem.label,
+        notes=problem.notes,
+        call_path=tuple(
+            replace(frame, location=locator.declaration(frame.symbol))
+            for frame in problem.call_path
+        ),
+    )
 
 
-def _apply(rule: Rule, facts: Facts, placer: _Placer, judgement: Judgement) -> None:
+def _apply(rule: Rule, facts: Facts, locator: SourceLocator, judgement: Judgement) -> None:
     chosen_level = facts.config.levels.get(rule.name)
     verdicts = [] if chosen_level == "off" else list(dict.fromkeys(rule.check(facts)))
     problems = [verdict for verdict in verdicts if isinstance(verdict, Problem)]
     standing = 0
     for problem in problems:
         level = cast(Level, chosen_level or problem.level or rule.level)
-        finding = placer.finding(rule, level, problem)
+        finding = _finding(rule, level, problem, locator)
         waiver = next((w for w in facts.config.waivers if _waives(w, finding, facts)), None)
         if waiver:
             judgement.waived.append(WaivedFinding(finding, waiver.reason))

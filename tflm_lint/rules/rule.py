@@ -1,10 +1,11 @@
 """What a rule is, and what it may say."""
 
 import inspect
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
-from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.facts import Facts as Facts  # every rule takes it from here
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Frame, Level, Location
 
@@ -37,6 +38,11 @@ class Problem:
     notes: tuple[str, ...] = ()
     call_path: tuple[Frame, ...] = ()
 
+    @classmethod
+    def of_model(cls, source: ModelSource, message: str, help: str, **more: Any) -> "Problem":
+        """A problem at a model's declaration. The model is its subject, unless `more` names one."""
+        return replace(cls(message, help, source.name, source.name, Site.of_model(source)), **more)
+
 
 @dataclass(frozen=True)
 class Unchecked:
@@ -54,7 +60,8 @@ class NotApplicable:
 
 # A rule that yields nothing has passed.
 Verdict = Problem | Unchecked | NotApplicable
-Check = Callable[[Facts], Iterable[Verdict]]
+Verdicts = Iterator[Verdict]
+Check = Callable[[Facts], Verdicts]
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,11 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.rules.arena.evidence import doubts_about_spare, tightest
 from tflm_lint.rules.arena.wording import about, resize, title
-from tflm_lint.rules.rule import NotApplicable, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Verdicts, rule
 
 
 @rule("warning")
-def arena_margin_low(facts: Facts) -> Iterator[Verdict]:
+def arena_margin_low(facts: Facts) -> Verdicts:
     """The model fits its arena, with less than the margin to spare.
 
     ## What it does

@@ -1,14 +1,11 @@
-from collections.abc import Iterator
-
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.rules.arena.wording import site_of, title
-from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
 
 @rule("warning")
-def arena_misaligned(facts: Facts) -> Iterator[Verdict]:
+def arena_misaligned(facts: Facts) -> Verdicts:
     """The arena does not start on a 16-byte boundary.
 
     ## What it does
@@ -58,7 +55,7 @@ def arena_misaligned(facts: Facts) -> Iterator[Verdict]:
             )
 
 
-def _unplaced(facts: Facts) -> Iterator[Verdict]:
+def _unplaced(facts: Facts) -> Verdicts:
     arenas = [deployment.arena for deployment in facts.deployments]
     if not arenas or any(not a or (a.storage == "declared" and a.address is None) for a in arenas):
         yield Unchecked("the arena's address is not known: name a static one with `--arena`")

@@ -1,20 +1,20 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.report import Level
-from tflm_lint.rules.arena.wording import site_of, title
+from tflm_lint.rules.arena.wording import arena_problem, title
 from tflm_lint.rules.compatibility.hardware import uses_npu
-from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 
 _Fault = tuple[Level, str, str]  # with what is wrong, and the fix
 
 
 @rule("error")
-def arena_misplaced(facts: Facts) -> Iterator[Verdict]:
+def arena_misplaced(facts: Facts) -> Verdicts:
     """The arena is in memory that does not suit it.
 
     ## What it does
@@ -58,14 +58,8 @@ def arena_misplaced(facts: Facts) -> Iterator[Verdict]:
         if fault and arena not in reported:
             reported.add(arena)
             level, wrong, fix = fault
-            yield Problem(
-                f"{title(arena)} ({in_bytes(arena.size)}) {wrong}",
-                fix,
-                subject=arena.name or deployment.source.name,
-                model=deployment.source.name,
-                site=site_of(deployment, arena),
-                level=level,
-            )
+            message = f"{title(arena)} ({in_bytes(arena.size)}) {wrong}"
+            yield replace(arena_problem(deployment, arena, message, fix), level=level)
 
 
 def _faults(

@@ -1,16 +1,13 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.names import short_name
 from tflm_lint.linked.arenas import arena_pointer
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Verdicts, rule
 
 _LISTED = 5
 
 
 @rule("error")
-def arena_not_found(facts: Facts) -> Iterator[Verdict]:
+def arena_not_found(facts: Facts) -> Verdicts:
     """The firmware shows no arena, and none is declared.
 
     ## What it does
@@ -45,13 +42,7 @@ def arena_not_found(facts: Facts) -> Iterator[Verdict]:
         if deployment.arena is None:
             name, need = deployment.source.name, deployment.need
             needs = f", which needs {in_bytes(need.minimum)}" if need else ""
-            yield Problem(
-                f"no tensor arena was found for {name}{needs}"
-                + (f"; the candidates are {listed}" if listed else ""),
-                help=help,
-                subject=name,
-                model=name,
-                site=Site(location=deployment.location)
-                if deployment.location
-                else Site.of_model(deployment.source),
-            )
+            among = f"; the candidates are {listed}" if listed else ""
+            message = f"no tensor arena was found for {name}{needs}{among}"
+            table = {"site": Site(location=deployment.location)} if deployment.location else {}
+            yield Problem.of_model(deployment.source, message, help, **table)

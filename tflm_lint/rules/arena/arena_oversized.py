@@ -1,16 +1,13 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.rules.arena.evidence import doubt, doubts_about_spare, tightest
 from tflm_lint.rules.arena.wording import about, resize, title
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.rule import Facts, Verdicts, rule
 
 _WORTH_FREEING = 4 * KIB
 
 
 @rule("note")
-def arena_oversized(facts: Facts) -> Iterator[Verdict]:
+def arena_oversized(facts: Facts) -> Verdicts:
     """The arena is much larger than the model needs.
 
     ## What it does

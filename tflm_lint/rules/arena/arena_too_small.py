@@ -2,18 +2,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.rules.arena.evidence import doubts, tensors_overflow
 from tflm_lint.rules.arena.scratch_missing import scratch_missing
 from tflm_lint.rules.arena.shortfalls import only_scratch_is_missing, shortfall_problem, shortfalls
 from tflm_lint.rules.arena.wording import about, resize, title
-from tflm_lint.rules.rule import NotApplicable, Problem, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Verdicts, rule
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
 @rule("error")
-def arena_too_small(facts: Facts) -> Iterator[Verdict]:
+def arena_too_small(facts: Facts) -> Verdicts:
     """The tensor arena cannot hold the model.
 
     ## What it does

@@ -3,10 +3,9 @@
 from collections.abc import Hashable, Iterator
 
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.need import holds, joint_minimum
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.rule import Unchecked, Verdict
+from tflm_lint.rules.rule import Facts, Unchecked, Verdicts
 
 _MALLOC_ALIGNMENT = 8
 
@@ -51,7 +50,7 @@ def tensors_overflow(deployment: Deployment) -> bool:
     return bool(arena and allocation and allocation.tensors_alone > arena.usable)
 
 
-def doubts(facts: Facts) -> Iterator[Verdict]:
+def doubts(facts: Facts) -> Verdicts:
     if not facts.deployments:
         yield Unchecked("there is no model to size: pass the .tflite file too")
     yield from filter(None, map(doubt, facts.deployments))
@@ -73,7 +72,7 @@ def _unseen_sharing(facts: Facts) -> Iterator[Unchecked]:
         )
 
 
-def doubts_about_spare(facts: Facts) -> Iterator[Verdict]:
+def doubts_about_spare(facts: Facts) -> Verdicts:
     yield from doubts(facts)
     for deployment in facts.deployments:
         if deployment.is_split and deployment.fits is not None:

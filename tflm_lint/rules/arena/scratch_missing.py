@@ -1,20 +1,18 @@
-from collections.abc import Iterator
 from dataclasses import replace
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.arena.evidence import doubts
 from tflm_lint.rules.arena.shortfalls import only_scratch_is_missing, shortfall_problem, shortfalls
 from tflm_lint.rules.arena.wording import resize, title
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import fast_scratch_size
 
 _LISTED = 5
 
 
 @rule("error")
-def scratch_missing(facts: Facts) -> Iterator[Verdict]:
+def scratch_missing(facts: Facts) -> Verdicts:
     """The arena would hold the model, but for the scratch buffers that its kernels ask for.
 
     ## What it does
@@ -66,17 +64,16 @@ def scratch_missing(facts: Facts) -> Iterator[Verdict]:
         yield from _fast_scratch(facts, deployment.source)
 
 
-def _fast_scratch(facts: Facts, source: ModelSource) -> Iterator[Verdict]:
+def _fast_scratch(facts: Facts, source: ModelSource) -> Verdicts:
     needed, given = fast_scratch_size(source.model) if source.model else 0, facts.npu_fast_memory
     wants = f"{source.name} needs {in_bytes(needed)} of fast scratch memory for the NPU"
     if needed and given is None:
         yield Unchecked(f"{wants}: pass an ELF in which `ethosu_init()` is given a constant size")
     elif given is not None and given < needed:
-        yield Problem(
+        yield Problem.of_model(
+            source,
             f"{wants}, and ethosu_init() is given {in_bytes(given)}",
             help=f"give `ethosu_init()` a buffer of {needed} bytes, or compile the model with "
             "`vela --memory-mode Shared_Sram`",
             subject="ethosu_init",
-            model=source.name,
-            site=Site.of_model(source),
         )

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.arena.evidence import doubt, sized
 from tflm_lint.rules.arena.wording import about
-from tflm_lint.rules.rule import Problem
+from tflm_lint.rules.rule import Facts, Problem
 
 
 def shortfalls(facts: Facts) -> Iterator[tuple[Deployment, Arena, Need, int]]:

@@ -1,10 +1,11 @@
 """How findings name an arena, point at it, and spell its new size."""
 
+from dataclasses import replace
+
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.image.names import short_name
-from tflm_lint.rules.rule import Problem, Site
+from tflm_lint.rules.rule import Facts, Problem, Site
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
@@ -22,6 +23,12 @@ def site_of(deployment: Deployment, arena: Arena) -> Site:
     return Site(symbol, location) if symbol or location else Site.of_model(deployment.source)
 
 
+def arena_problem(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
+    """A problem at the arena's declaration."""
+    name = deployment.source.name
+    return Problem(message, fix, arena.name or name, name, site_of(deployment, arena))
+
+
 def about(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
     """A problem with the size of `arena`."""
     name, need = deployment.source.name, deployment.need
@@ -33,15 +40,7 @@ def about(deployment: Deployment, arena: Arena, message: str, fix: str) -> Probl
         notes.append(f"{in_bytes(arena.lost_to_alignment)} of it are lost to alignment")
     if deployment.arena_is_guessed:
         notes.append("nothing shows which arena this model uses, so this is the roomiest")
-    return Problem(
-        message,
-        fix,
-        subject=arena.name or name,
-        model=name,
-        site=site_of(deployment, arena),
-        label=label,
-        notes=tuple(notes),
-    )
+    return replace(arena_problem(deployment, arena, message, fix), label=label, notes=tuple(notes))
 
 
 def resize(facts: Facts, arena: Arena) -> str:

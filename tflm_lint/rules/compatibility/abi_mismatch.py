@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.image.names import qualified_name
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
 
 @rule("error")
-def abi_mismatch(facts: Facts) -> Iterator[Verdict]:
+def abi_mismatch(facts: Facts) -> Verdicts:
     """The application and the TFLM library disagree on the layout of `TfLiteTensor`.
 
     ## What it does

@@ -1,15 +1,12 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.compatibility.hardware import uses_npu
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import compiled_for
 from tflm_lint.targets.profile import Target
 
 
 @rule("error")
-def npu_mismatch(facts: Facts) -> Iterator[Verdict]:
+def npu_mismatch(facts: Facts) -> Verdicts:
     """Vela compiled the model for another accelerator than the target has.
 
     ## What it does
@@ -60,10 +57,8 @@ def npu_mismatch(facts: Facts) -> Iterator[Verdict]:
 
 
 def _wrong_npu(source: ModelSource, wanted: str, target: Target, fix: str) -> Problem:
-    return Problem(
+    return Problem.of_model(
+        source,
         f"{source.name} was compiled for {wanted}, and {target.name} has {target.npu or 'no NPU'}",
         fix,
-        subject=source.name,
-        model=source.name,
-        site=Site.of_model(source),
     )

@@ -1,18 +1,25 @@
 from collections.abc import Iterator
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.arch.interface import Core
 from tflm_lint.arch.registry import core_called
 from tflm_lint.image.firmware import Architecture
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import (
+    Facts,
+    NotApplicable,
+    Problem,
+    Site,
+    Unchecked,
+    Verdicts,
+    rule,
+)
 from tflm_lint.targets.profile import Target
 
 _FPUS = ("none", "single", "double")
 
 
 @rule("error")
-def target_mismatch(facts: Facts) -> Iterator[Verdict]:
+def target_mismatch(facts: Facts) -> Verdicts:
     """The firmware uses instructions that the target cannot run.
 
     ## What it does

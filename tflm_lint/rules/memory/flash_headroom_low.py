@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.memory.headroom import judge_headroom
-from tflm_lint.rules.rule import NotApplicable, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Verdicts, rule
 
 
 @rule("warning")
-def flash_headroom_low(facts: Facts) -> Iterator[Verdict]:
+def flash_headroom_low(facts: Facts) -> Verdicts:
     """Little or no flash is left.
 
     ## What it does

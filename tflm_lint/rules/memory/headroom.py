@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.memory.results import KINDS, Use
 from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.report import MarginRow, MemoryKind, RegionSummary, Share
 from tflm_lint.rules.arena.wording import site_of
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict
+from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts
 
 LISTED = 4
 NAME_A_TARGET = "name the board or part with `--target`"
@@ -25,7 +24,7 @@ def fits_no_ram(facts: Facts, deployment: Deployment) -> bool:
     return (deployment.required or 0) > target.largest_block("ram")
 
 
-def judge_headroom(facts: Facts, kind: MemoryKind) -> Iterator[Verdict]:
+def judge_headroom(facts: Facts, kind: MemoryKind) -> Verdicts:
     ledger, word = facts.ledger, KINDS[kind]
     if is_for_another_machine(facts) or any(o.kind == kind for o in ledger.overflows):
         yield Unchecked(f"the firmware does not fit the {word} that there is")

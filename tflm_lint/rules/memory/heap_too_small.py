@@ -1,16 +1,13 @@
-from collections.abc import Iterator
-
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
-from tflm_lint.rules.arena.wording import site_of
-from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.arena.wording import arena_problem
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
 _ALLOCATOR_OVERHEAD = 64
 
 
 @rule("error")
-def heap_too_small(facts: Facts) -> Iterator[Verdict]:
+def heap_too_small(facts: Facts) -> Verdicts:
     """The heap cannot supply the arena.
 
     ## What it does
@@ -68,10 +65,7 @@ def _too_small(facts: Facts, deployment: Deployment, arena: Arena, capacity: int
     if enough + reserve + _ALLOCATOR_OVERHEAD <= capacity:
         fix = f"allocate `{enough // KIB} * 1024`, which is enough for {name}, or {fix}"
     besides = f", with {in_bytes(reserve)} reserved besides," if reserve else ""
-    return Problem(
-        f"the arena of {in_bytes(arena.size)}{besides} exceeds the heap of {in_bytes(capacity)}",
-        fix,
-        subject=arena.name or name,
-        model=name,
-        site=site_of(deployment, arena),
+    message = (
+        f"the arena of {in_bytes(arena.size)}{besides} exceeds the heap of {in_bytes(capacity)}"
     )
+    return arena_problem(deployment, arena, message, fix)

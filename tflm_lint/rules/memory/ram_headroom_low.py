@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.memory.headroom import fits_no_ram, judge_headroom
-from tflm_lint.rules.rule import Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Unchecked, Verdicts, rule
 
 
 @rule("warning")
-def ram_headroom_low(facts: Facts) -> Iterator[Verdict]:
+def ram_headroom_low(facts: Facts) -> Verdicts:
     """Little or no RAM is left.
 
     ## What it does

@@ -1,18 +1,15 @@
-from collections.abc import Iterator
-
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.memory.results import KINDS, Overflow
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
 from tflm_lint.rules.memory.headroom import LISTED, NAME_A_TARGET, fits_no_ram
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
 from tflm_lint.targets.profile import Target
 
 
 @rule("error")
-def region_overflow(facts: Facts) -> Iterator[Verdict]:
+def region_overflow(facts: Facts) -> Verdicts:
     """The firmware or its arena needs memory that is not there.
 
     ## What it does
@@ -113,13 +110,11 @@ def _arena_fits_no_ram(deployment: Deployment, target: Target) -> Problem:
     is_doubtful = (
         need is not None and need.basis == "estimated" and (need.tensors_alone or 0) <= room
     )
-    return Problem(
+    return Problem.of_model(
+        deployment.source,
         f"{name} needs an arena of {in_bytes(deployment.required or 0)}, "
         f"and the largest RAM of {target.name} is {in_bytes(room)}",
         f"shrink the model (`tflm-lint arena` shows what is live at its peak), or choose a part "
         f"with more than {_kib(deployment.required or 0)} of RAM in one piece",
-        subject=name,
-        model=name,
-        site=Site.of_model(deployment.source),
         level="warning" if is_doubtful else None,
     )

@@ -1,14 +1,11 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.firmware import Section
-from tflm_lint.rules.model.placement import about, declaration_help, placed_models, unplaced
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.model.placement import declaration_help, placed_models, unplaced
+from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 
 
 @rule("warning")
-def model_in_ram(facts: Facts) -> Iterator[Verdict]:
+def model_in_ram(facts: Facts) -> Verdicts:
     """The model is copied from flash to RAM at start-up.
 
     ## What it does
@@ -40,13 +37,15 @@ def model_in_ram(facts: Facts) -> Iterator[Verdict]:
         add_const = declaration_help(source)
         if source.address is None:
             if source.array and not source.array.is_const:
-                yield about(source, f"{source.name} is not const, so it {cost}", add_const)
+                yield Problem.of_model(
+                    source, f"{source.name} is not const, so it {cost}", add_const
+                )
             continue
         if facts.firmware and facts.firmware.symbol("_itcm_block_count"):
             add_const = declaration_help(source, " PROGMEM")  # a Teensy 4 copies constants too
         section = facts.firmware.section_at(source.address) if facts.firmware else None
         if section and _is_copied(facts, section):
-            yield about(
+            yield Problem.of_model(
                 source,
                 f"{source.name} is copied from flash at start-up, and {cost}",
                 add_const

@@ -1,19 +1,16 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
-from tflm_lint.rules.model.placement import about
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
 
 _CONVERT_AGAIN = "convert the model again with a current TensorFlow Lite converter"
 
 
 @rule("error")
-def model_invalid(facts: Facts) -> Iterator[Verdict]:
+def model_invalid(facts: Facts) -> Verdicts:
     """The model is truncated or corrupt, or is stored in a way that TFLM cannot read.
 
     ## What it does
@@ -52,31 +49,27 @@ def model_invalid(facts: Facts) -> Iterator[Verdict]:
         yield from _flaws(deployment)
     for source in facts.supplied:
         if source.array and _has_wrong_length(source):
-            problem = about(
+            array = source.array
+            or_else = "" if source.problem else f", or set the constant to `sizeof({array.name})`"
+            yield Problem.of_model(
                 source,
-                f"the length constant of {source.name} is {source.array.length_constant:,}, "
+                f"the length constant of {source.name} is {array.length_constant:,}, "
                 f"and the array holds {in_bytes(source.size)}",
-                "generate the array again"
-                + (
-                    ""
-                    if source.problem
-                    else f", or set the constant to `sizeof({source.array.name})`"
-                ),
+                f"generate the array again{or_else}",
+                site=Site(location=array.length_location or array.location),
             )
-            where = source.array.length_location or source.array.location
-            yield replace(problem, site=Site(location=where))
 
 
 def _has_wrong_length(source: ModelSource) -> bool:
     return source.array is not None and source.array.length_constant not in (None, source.size)
 
 
-def _flaws(deployment: Deployment) -> Iterator[Verdict]:
+def _flaws(deployment: Deployment) -> Verdicts:
     source = deployment.source
     if source.problem and _has_wrong_length(source):
         return  # bytes were lost from the array, which the finding about its length says
     if source.problem:
-        yield about(
+        yield Problem.of_model(
             source,
             f"{source.name} cannot be loaded: {source.problem}",
             "generate the array again from the whole file: `xxd -i model.tflite`",
@@ -86,7 +79,9 @@ def _flaws(deployment: Deployment) -> Iterator[Verdict]:
     else:
         for fault in deployment.simulation.faults:
             if fault.kind == "invalid-model":
-                yield about(source, f"{source.name} {fault.cause}", fault.remedy or _CONVERT_AGAIN)
+                yield Problem.of_model(
+                    source, f"{source.name} {fault.cause}", fault.remedy or _CONVERT_AGAIN
+                )
         yield from _unreadable_weights(source, source.model)
 
 
@@ -99,14 +94,14 @@ def _unreadable_weights(source: ModelSource, model: Model) -> Iterator[Problem]:
         if index >= 0
     ]
     if detached := next((tensor for tensor in tensors if tensor.is_detached), None):
-        yield about(
+        yield Problem.of_model(
             source,
             f"{source.name} keeps weights such as {detached.name} outside its flatbuffer, "
             "where TFLM does not look",
             "convert it with converter._experimental_use_buffer_offset = False",
         )
     if sparse := next((tensor for tensor in tensors if tensor.is_sparse), None):
-        yield about(
+        yield Problem.of_model(
             source,
             f"{source.name} has sparse weights such as {sparse.name}, which TFLM reads as dense",
             "convert it without tf.lite.Optimize.EXPERIMENTAL_SPARSITY",

@@ -1,11 +1,9 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.source import ModelSource
-from tflm_lint.rules.model.placement import about, declaration_help, placed_models, unplaced
-from tflm_lint.rules.rule import Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.model.placement import declaration_help, placed_models, unplaced
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import is_ethos_u
 
 _WORD = 4
@@ -13,7 +11,7 @@ _BUFFER_ALIGNMENT = 16  # the converter aligns weights to this, counting from th
 
 
 @rule("error")
-def model_misaligned(facts: Facts) -> Iterator[Verdict]:
+def model_misaligned(facts: Facts) -> Verdicts:
     """The model does not start on a 16-byte boundary.
 
     ## What it does
@@ -62,8 +60,8 @@ def _runs_on_npu(facts: Facts, source: ModelSource) -> bool:
 
 
 def _misaligned(source: ModelSource, message: str, is_fatal: bool) -> Problem:
-    problem = about(source, message, declaration_help(source))
-    return replace(problem, level=None if is_fatal else "warning")
+    level = None if is_fatal else "warning"
+    return Problem.of_model(source, message, declaration_help(source), level=level)
 
 
 def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iterator[Problem]:
@@ -77,7 +75,7 @@ def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iter
     yield _misaligned(source, message, is_fatal=on_npu or address % _WORD != 0)
 
 
-def _misaligned_array(source: ModelSource, asked: int | None, on_npu: bool) -> Iterator[Verdict]:
+def _misaligned_array(source: ModelSource, asked: int | None, on_npu: bool) -> Verdicts:
     if asked is None:
         yield Unchecked(f"a macro hides the alignment of {source.name}: pass the ELF image")
     elif asked < _BUFFER_ALIGNMENT:

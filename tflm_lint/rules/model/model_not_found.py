@@ -1,13 +1,11 @@
 import shlex
-from collections.abc import Iterator
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.rule import NotApplicable, Problem, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Verdicts, rule
 
 
 @rule("error")
-def model_not_found(facts: Facts) -> Iterator[Verdict]:
+def model_not_found(facts: Facts) -> Verdicts:
     """The firmware holds no model, and none was supplied.
 
     ## What it does

@@ -1,15 +1,12 @@
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.model.placement import about
-from tflm_lint.rules.rule import NotApplicable, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
 
 @rule("error")
-def model_stale(facts: Facts) -> Iterator[Verdict]:
+def model_stale(facts: Facts) -> Verdicts:
     """The model file is not the one that is compiled into the firmware.
 
     ## What it does
@@ -45,7 +42,7 @@ def model_stale(facts: Facts) -> Iterator[Verdict]:
     for source in facts.stale:
         nearest = min(facts.embedded, key=lambda inside: abs(inside.size - source.size))
         held = ", ".join(f"{m.name} ({in_bytes(m.size)})" for m in facts.embedded if m.size)
-        problem = about(
+        problem = Problem.of_model(
             source,
             f"{source.name} ({in_bytes(source.size)}) is not the model in the firmware"
             + (f", which has {held}" if held else ""),

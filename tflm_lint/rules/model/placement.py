@@ -1,10 +1,7 @@
 """Which models have a known place, and how findings point at them."""
 
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.model.source import ModelSource
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict
+from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts
 
 
 def placed_models(facts: Facts) -> list[ModelSource]:
@@ -12,7 +9,7 @@ def placed_models(facts: Facts) -> list[ModelSource]:
     return [source for source in sources.values() if source.address is not None or source.array]
 
 
-def unplaced(facts: Facts) -> Iterator[Verdict]:
+def unplaced(facts: Facts) -> Verdicts:
     if facts.deployments and len(placed_models(facts)) == len(
         {d.source.name for d in facts.deployments}
     ):
@@ -27,8 +24,3 @@ def declaration_help(source: ModelSource, attribute: str = "") -> str:
     name = source.array.name if source.array else source.name
     variable = name if name.isidentifier() else "g_model"
     return f"declare it as `alignas(16) const unsigned char {variable}[]{attribute}`"
-
-
-def about(source: ModelSource, message: str, help: str) -> Problem:
-    """A finding at a model's declaration."""
-    return Problem(message, help, source.name, source.name, Site.of_model(source))

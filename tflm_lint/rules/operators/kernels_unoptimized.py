@@ -1,17 +1,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import KernelInventory
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.kernels.catalogue import replaced_by
 from tflm_lint.runtime.simulate import simulate
 
 
 @rule("note")
-def kernels_unoptimized(facts: Facts) -> Iterator[Verdict]:
+def kernels_unoptimized(facts: Facts) -> Verdicts:
     """Reference kernels are linked where the core has an optimized library.
 
     ## What it does

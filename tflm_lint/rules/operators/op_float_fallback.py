@@ -1,19 +1,16 @@
-from collections.abc import Iterator
-
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.float_operators import arena_cost, float_operators, is_quantized
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.graph import Model
 from tflm_lint.rules.operators.defect import listing
 from tflm_lint.rules.operators.remedies import FULL_INTEGER
 from tflm_lint.rules.operators.verdicts import unread_models
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.results import OperatorRef
 
 
 @rule("warning")
-def op_float_fallback(facts: Facts) -> Iterator[Verdict]:
+def op_float_fallback(facts: Facts) -> Verdicts:
     """Float operators sit inside a quantized model, or run on a core with no FPU.
 
     ## What it does
@@ -68,11 +65,9 @@ def _float_fallback(
     names = list(dict.fromkeys(ref.name for ref in floats))
     cost = arena_cost(deployment, model, floats)
     costs = "" if cost is None else f", which costs {in_bytes(cost)} of arena"
-    return Problem(
+    return Problem.of_model(
+        deployment.source,
         f"{deployment.source.name} runs {listing(names)} in float {where}{costs}",
         f"{FULL_INTEGER}, and replace each layer that the converter then refuses",
-        subject=deployment.source.name,
-        model=deployment.source.name,
-        site=Site.of_model(deployment.source),
         notes=(f"at {listing([str(ref) for ref in floats])}",),
     )

@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.operators.verdicts import table_verdicts
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.rule import Facts, Verdicts, rule
 
 
 @rule("error")
-def op_limit_exceeded(facts: Facts) -> Iterator[Verdict]:
+def op_limit_exceeded(facts: Facts) -> Verdicts:
     """A kernel refuses the rank, the number of inputs or a parameter of its operator.
 
     ## What it does

@@ -1,15 +1,12 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import (
     resolver_of,
 )
 from tflm_lint.rules.operators.verdicts import defect_verdicts
-from tflm_lint.rules.rule import Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Unchecked, Verdicts, rule
 
 
 @rule("error")
-def op_not_registered(facts: Facts) -> Iterator[Verdict]:
+def op_not_registered(facts: Facts) -> Verdicts:
     """The firmware's resolver does not hold a kernel that the model needs.
 
     ## What it does

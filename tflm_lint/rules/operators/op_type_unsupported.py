@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.operators.verdicts import table_verdicts
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.rule import Facts, Verdicts, rule
 
 
 @rule("error")
-def op_type_unsupported(facts: Facts) -> Iterator[Verdict]:
+def op_type_unsupported(facts: Facts) -> Verdicts:
     """A kernel refuses the types or the quantization of its tensors.
 
     ## What it does

@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.operators.verdicts import defect_verdicts
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.rule import Facts, Verdicts, rule
 
 
 @rule("error")
-def op_unsupported(facts: Facts) -> Iterator[Verdict]:
+def op_unsupported(facts: Facts) -> Verdicts:
     """TFLM has no kernel for an operator of the model.
 
     ## What it does

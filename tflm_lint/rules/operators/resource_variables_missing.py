@@ -1,16 +1,13 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.operators.defect import uses_in
 from tflm_lint.rules.operators.diagnosis import (
     has_resource_variables,
 )
 from tflm_lint.rules.operators.verdicts import defect_verdicts
-from tflm_lint.rules.rule import NotApplicable, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 
 
 @rule("error")
-def resource_variables_missing(facts: Facts) -> Iterator[Verdict]:
+def resource_variables_missing(facts: Facts) -> Verdicts:
     """The model keeps state in resource variables, and the interpreter has no table for them.
 
     ## What it does

@@ -1,12 +1,9 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.rules.operators.verdicts import table_verdicts
-from tflm_lint.rules.rule import Verdict, rule
+from tflm_lint.rules.rule import Facts, Verdicts, rule
 
 
 @rule("error")
-def shape_dynamic(facts: Facts) -> Iterator[Verdict]:
+def shape_dynamic(facts: Facts) -> Verdicts:
     """A shape depends on run-time data in a way that a kernel refuses.
 
     ## What it does

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import (
     KernelInventory,
     Presence,
@@ -15,7 +14,7 @@ from tflm_lint.rules.operators.diagnosis import (
     diagnose,
     doubt_about_tables,
 )
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 
 
@@ -27,7 +26,7 @@ def unread_models(facts: Facts) -> Iterator[Unchecked]:
             yield Unchecked(f"{deployment.source.name} cannot be read: pass its .tflite file too")
 
 
-def defect_verdicts(facts: Facts, kind: DefectKind) -> Iterator[Verdict]:
+def defect_verdicts(facts: Facts, kind: DefectKind) -> Verdicts:
     yield from unread_models(facts)
     for deployment in facts.deployments:
         for defect in diagnose(facts, deployment):
@@ -45,18 +44,17 @@ def _problem(deployment: Deployment, defect: Defect) -> Problem:
         notes.append("AllocateTensors() does not catch this: it is Invoke() that fails")
     if defect.doubt:
         notes.append(f"this may not hold here: {defect.doubt}")
-    return Problem(
+    return Problem.of_model(
+        deployment.source,
         defect.message,
         defect.help,
         subject=defect.subject,
-        model=deployment.source.name,
-        site=Site.of_model(deployment.source),
         level="warning" if defect.doubt else None,
         notes=(*notes, *defect.notes),
     )
 
 
-def table_verdicts(facts: Facts, kind: DefectKind) -> Iterator[Verdict]:
+def table_verdicts(facts: Facts, kind: DefectKind) -> Verdicts:
     """That the tables find nothing is a pass only where they describe the kernels that run."""
     yield from defect_verdicts(facts, kind)
     for deployment in facts.deployments:

@@ -1,13 +1,10 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.report import Change
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
 
 @rule("warning")
-def memory_regression(facts: Facts) -> Iterator[Verdict]:
+def memory_regression(facts: Facts) -> Verdicts:
     """The arena need, RAM, flash or a stack grew by more than is allowed since the baseline.
 
     ## What it does

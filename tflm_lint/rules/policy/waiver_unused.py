@@ -1,11 +1,8 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
-from tflm_lint.rules.rule import NotApplicable, Problem, Site, Verdict, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Verdicts, rule
 
 
 @rule("note")
-def waiver_unused(facts: Facts) -> Iterator[Verdict]:
+def waiver_unused(facts: Facts) -> Verdicts:
     """A waiver matches no finding.
 
     ## What it does

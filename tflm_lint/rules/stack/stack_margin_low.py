@@ -1,9 +1,6 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.stacks.results import Stack
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.rule import Problem, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 from tflm_lint.rules.stack.wording import (
     doubts,
     known_depth,
@@ -15,7 +12,7 @@ from tflm_lint.rules.stack.wording import (
 
 
 @rule("warning")
-def stack_margin_low(facts: Facts) -> Iterator[Verdict]:
+def stack_margin_low(facts: Facts) -> Verdicts:
     """A stack's worst case leaves less than the margin, or exceeds what is reserved for it.
 
     ## What it does

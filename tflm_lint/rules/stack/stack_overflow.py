@@ -1,9 +1,6 @@
-from collections.abc import Iterator
-
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.stacks.results import Stack
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.rules.rule import Problem, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.rules.stack.wording import (
     doubts,
     known_depth,
@@ -15,7 +12,7 @@ from tflm_lint.rules.stack.wording import (
 
 
 @rule("error")
-def stack_overflow(facts: Facts) -> Iterator[Verdict]:
+def stack_overflow(facts: Facts) -> Verdicts:
     """A known call path, with interrupts on top, needs more stack than there is.
 
     ## What it does

@@ -1,11 +1,10 @@
 import re
 from collections.abc import Iterator
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.stacks.results import Gap, Stack
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.names import qualified_name
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
+from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
 from tflm_lint.rules.stack.wording import quoted, title
 
 _MOST_NAMED = 3
@@ -19,7 +18,7 @@ _CAUSES = {
 
 
 @rule("note")
-def stack_unbounded(facts: Facts) -> Iterator[Verdict]:
+def stack_unbounded(facts: Facts) -> Verdicts:
     """Recursion, `alloca` or an unresolved function pointer leaves a stack's bound incomplete.
 
     ## What it does

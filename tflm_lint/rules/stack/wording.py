@@ -3,16 +3,15 @@
 import json
 from collections.abc import Iterator
 
-from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.stacks.results import Depth, Stack
 from tflm_lint.core.sizes import align_up, in_bytes
 from tflm_lint.image.names import qualified_name
-from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict
+from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts
 
 _SIZE_STEP = 256
 
 
-def unseen_stacks(facts: Facts) -> Iterator[Verdict]:
+def unseen_stacks(facts: Facts) -> Verdicts:
     if facts.stacks.unchecked:
         yield Unchecked(facts.stacks.unchecked)
     for creator in facts.stacks.unseen_tasks:
