@@ -47,7 +47,7 @@ def test_one_model_twice_in_turn_is_one_deployment(bend):
 
 
 def test_each_resolver_of_a_model_is_checked(bend):
-    bend({}, {"resolver": Resolver(frozenset(), frozenset())}, own=None)
+    bend({}, {"resolver": Resolver(frozenset())}, own=None)
     assert findings(check(HEALTHY), "op-not-registered")
 
 

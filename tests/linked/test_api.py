@@ -1,14 +1,15 @@
 import pytest
 
 from tests.support.elf_builder import ALLOC, EXECUTE, FLASH, ElfBuilder
-from tflm_lint.linked.api import TflmApi, planner_of
+from tflm_lint.linked.api import planner_of
+from tflm_lint.linked.tflm import LinkedTflm
 
 CONSTRUCTOR = "_ZN6tflite16MicroInterpreterC1EPKNS_5ModelERKNS_"
 
 
 def api_of(name):
     builder = ElfBuilder().section(".text", FLASH, bytes(8), ALLOC | EXECUTE)
-    return TflmApi(builder.symbol(name, FLASH, 8, "function").read())
+    return LinkedTflm(builder.symbol(name, FLASH, 8, "function").read())
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@ import pytest
 
 from tests.support.loading import fixture_image
 from tests.support.replaying import replayed, with_architecture
-from tflm_lint.code.program import load_program
 from tflm_lint.linked.call_sites import constructions
 from tflm_lint.linked.models import embedded_models
+from tflm_lint.linked.tflm import LinkedTflm
 
 
 def read(firmware):
-    return constructions(firmware, load_program(firmware), embedded_models(firmware))
+    return constructions(LinkedTflm(firmware), embedded_models(firmware))
 
 
 def arenas(found):

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from tests.support.elf_builder import ALLOC, ARM, EXECUTE, FLASH, RAM, RISCV, WRITE, ElfBuilder
-from tflm_lint.linked.api import TflmApi
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 
@@ -23,7 +23,7 @@ def device_with(machine, **symbols):
     for name, address in symbols.items():
         builder.symbol(name, address, kind="other")
     firmware = builder.read()
-    return Device(firmware, TflmApi(firmware))
+    return Device(firmware, LinkedTflm(firmware))
 
 
 def words(layout, *values):
@@ -88,6 +88,6 @@ def test_libgcc_in_a_risc_v_chip_s_rom_is_stood_in_for(name, arguments, low_word
 def test_polling_a_spin_lock_of_the_rp2040_ends_at_once():
     builder = ElfBuilder().section(".text", FLASH, SPIN, ALLOC | EXECUTE)
     firmware = builder.symbol("divmod_s32s32", FLASH).read()
-    machine = Device(firmware, TflmApi(firmware)).machine
+    machine = Device(firmware, LinkedTflm(firmware)).machine
     assert machine.call(FLASH, [0xD000_0100]) is None
     assert machine.spent < SLICE

@@ -16,7 +16,6 @@ from tflm_lint.replay.results import Measurement
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.simulate import simulate
 
-CONV_2D, FULLY_CONNECTED, MAX_POOL_2D, RESHAPE = 3, 9, 17, 22
 MNIST = Measurement(True, True, 6768, 980, 7748, 7760, 7760, ((0, 0, 48),))
 UNDEFINED_INSTRUCTION = "00de"
 RETURN_ERROR = "0120 7047"  # movs r0, #1; bx lr
@@ -34,8 +33,8 @@ def test_a_construction_is_seen_whole():
     assert (seen.caller, seen.model_address) == ("main", firmware.symbol("g_model").address)
     assert (seen.storage, seen.arena_address, seen.arena_size) == ("static", arena.address, 9216)
     assert (seen.planner, seen.has_resource_variables, seen.allocator) == ("greedy", False, None)
-    builtins = frozenset([CONV_2D, FULLY_CONNECTED, MAX_POOL_2D, RESHAPE])
-    assert replace(seen.resolver, address=None) == Resolver(builtins, frozenset(), capacity=4)
+    builtins = frozenset(["CONV_2D", "FULLY_CONNECTED", "MAX_POOL_2D", "RESHAPE"])
+    assert replace(seen.resolver, address=None) == Resolver(builtins, capacity=4)
     assert interpreter.embedded == MNIST
 
 
@@ -89,8 +88,8 @@ def test_the_runtime_s_message_is_formatted():
 def test_a_full_resolver_shows_what_it_refused(name):
     interpreter = only_interpreter(fixture_image(name))
     resolver = interpreter.construction.resolver
-    assert (resolver.builtins, resolver.capacity) == ({CONV_2D, MAX_POOL_2D, RESHAPE}, 3)
-    assert resolver.refused_builtins == {FULLY_CONNECTED}
+    assert (resolver.operators, resolver.capacity) == ({"CONV_2D", "MAX_POOL_2D", "RESHAPE"}, 3)
+    assert resolver.refused == {"FULLY_CONNECTED"}
     assert interpreter.embedded == Measurement(False, message="Didn't find op for builtin opcode 9")
 
 
@@ -137,7 +136,7 @@ def test_a_supplied_model_stands_in_for_one_in_a_partition():
 
 def test_a_custom_operator_that_is_not_registered_does_not_allocate():
     interpreter = only_interpreter(fixture_image("healthy"), chain("MyFilter").read())
-    assert interpreter.construction.resolver.customs == frozenset()
+    assert "MyFilter" not in interpreter.construction.resolver.operators
     assert interpreter.supplied[0].allocates is False
 
 

@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from tests.support.command import findings, status, write_config
-from tests.support.model_builder import OPERATOR_CODES, ModelBuilder, chain
+from tests.support.model_builder import ModelBuilder, chain
 from tests.support.operator_cases import cases
 from tests.support.paths import (
     CORPUS,
@@ -228,7 +228,7 @@ def verdicts(model, *, differences=(), replayed=None, sees_resolver=True, variab
     facts = facts_of(model)
     (deployment,) = facts.deployments
     names = [operator.name for _, operator in deployment.source.model.operators()]
-    resolver = Resolver(frozenset(map(OPERATOR_CODES.get, names)), frozenset())
+    resolver = Resolver(frozenset(names))
     construction = replace(
         deployment.construction,
         resolver=resolver if sees_resolver else None,

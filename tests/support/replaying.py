@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tflm_lint.code.program import load_program
 from tflm_lint.linked.models import embedded_models
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.run import replay
 
 
@@ -20,7 +20,7 @@ def with_architecture(firmware, **changes):
 
 
 def replayed(firmware, *supplied):
-    return replay(firmware, load_program(firmware), embedded_models(firmware), supplied)
+    return replay(LinkedTflm(firmware), embedded_models(firmware), supplied)
 
 
 def only_interpreter(firmware, *supplied):

@@ -24,16 +24,14 @@ def find_interpreters(
             found, skipped = _replayed(tflm, embedded, substitutes + idle)
         if found:
             return found, None
-    return [
-        Interpreter(found) for found in constructions(tflm.firmware, tflm.program, embedded)
-    ], skipped
+    return [Interpreter(found) for found in constructions(tflm, embedded)], skipped
 
 
 def _replayed(
     tflm: LinkedTflm, embedded: Sequence[ModelSource], substitutes: Sequence[ModelSource]
 ) -> tuple[list[Interpreter], str | None]:
     readable = {source.sha256: source.model for source in substitutes if source.model}
-    result = replay(tflm.firmware, tflm.program, embedded, list(readable.values()))
+    result = replay(tflm, embedded, list(readable.values()))
     return [
         Interpreter(i.construction, i.embedded, dict(zip(readable, i.supplied, strict=False)))
         for i in result.interpreters

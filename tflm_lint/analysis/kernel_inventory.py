@@ -58,13 +58,13 @@ class KernelInventory:
             found = self._in_firmware(operator)
             allocated = deployment.replayed and deployment.replayed.allocates
             return Presence.LINKED if allocated else found
-        if operator.name in resolver.customs or (
-            not operator.is_custom and operator.code in resolver.builtins
-        ):
+        if operator.name in resolver.operators:
             return Presence.REGISTERED
         exists = self._in_firmware(operator) in (Presence.LINKED, Presence.UNREGISTERED)
         return (
-            Presence.UNREGISTERED if exists or was_refused(resolver, operator) else Presence.ABSENT
+            Presence.UNREGISTERED
+            if exists or operator.name in resolver.refused
+            else Presence.ABSENT
         )
 
     def _in_firmware(self, operator: Operator) -> Presence:
@@ -89,10 +89,3 @@ class KernelInventory:
         if occurs is False:
             return Presence.UNREGISTERED if is_declared else Presence.ABSENT
         return Presence.LINKED if occurs or is_declared else None
-
-
-def was_refused(resolver: Resolver, operator: Operator) -> bool:
-    """Whether the application added the operator to a resolver that was already full."""
-    if operator.is_custom:
-        return operator.name in resolver.refused_customs
-    return operator.code in resolver.refused_builtins

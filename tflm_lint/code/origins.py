@@ -86,11 +86,8 @@ class Origins:
             return scope.argument(position)
         if (address := loaded_from(value)) is not None:
             return _union(self._load(each, scope) for each in alternatives(address))
-        if value.kind == "result":
-            calls = self.program.function(scope.function).calls
-            call = next((call for call in calls if call.address == value.origin), None)
-            return self._result(call, scope) if call else None
-        return None
+        call = self.program.producer(scope.function, value)
+        return self._result(call, scope) if call else None
 
     def _result(self, call: Call, caller: Scope) -> Constants | None:
         if call.target is None:

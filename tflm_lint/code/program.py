@@ -145,6 +145,14 @@ class Program:
             if place not in calls
         ]
 
+    def producer(self, function: int, value: Value) -> Call | None:
+        """The call whose result a value is, or is offset from."""
+        if isinstance(value, int) or value.kind != "result":
+            return None
+        return next(
+            (call for call in self.function(function).calls if call.address == value.origin), None
+        )
+
     def pointer(self, call: Call) -> Value:
         """The pointer that an indirect call goes through."""
         return self.site(call).state[DESTINATION]

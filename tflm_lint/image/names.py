@@ -73,6 +73,11 @@ def short_name(name: str) -> str:
     return qualified if " for " in qualified else qualified.rpartition("::")[2] or name
 
 
+def parameter_types(name: str) -> list[str]:
+    listed = demangle(name).replace("(anonymous namespace)", "").partition("(")[2]
+    return [type_name for type_name in listed.rpartition(")")[0].split(", ") if type_name]
+
+
 def words_of(name: str) -> set[str]:
     """The words of a variable's name, in lower case: `s_tensorArena` has s, tensor and arena."""
     identifier = short_name(name)

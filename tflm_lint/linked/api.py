@@ -7,11 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.image.firmware import Symbol
+from tflm_lint.image.names import parameter_types
 from tflm_lint.linked.namespace import tflm_name
-from tflm_lint.linked.registrations import find_registrations
-from tflm_lint.linked.symbol_index import SymbolIndex
-from tflm_lint.linked.symbol_index import parameter_types as parameter_types
 from tflm_lint.model.source import ModelSource
 from tflm_lint.vocabulary import PLANNERS
 
@@ -48,16 +46,6 @@ _ROLE_OF_TYPE: dict[str, Role] = {
     r".*MemoryPlanner\*": "planner",
 }
 _SECOND: dict[Role, Role] = {"arena": "second-arena", "size": "second-size"}
-# The static `Create` functions, by what they return.
-_FACTORIES: dict[str, Role] = {
-    "MicroAllocator": "allocator",
-    "RecordingMicroAllocator": "allocator",
-    "SimpleMemoryAllocator": "memory",
-    "SingleArenaBufferAllocator": "memory",
-    "RecordingSimpleMemoryAllocator": "memory",
-    "RecordingSingleArenaBufferAllocator": "memory",
-    "MicroResourceVariables": "variables",
-}
 _SET_UP_CODE = re.compile(
     r"(?:MicroInterpreter|MicroResourceVariables|\w*Resolver|\w*Allocator)::|(?:\w+::)*Register_"
 )
@@ -78,27 +66,6 @@ class ApiFunction(NamedTuple):
         return dict(zip(self.roles, arguments, strict=False))
 
 
-class TflmApi(SymbolIndex):
-    def __init__(self, firmware: Firmware) -> None:
-        super().__init__(firmware)
-        self.constructors = [
-            method
-            for method in self.methods("MicroInterpreter::MicroInterpreter")
-            if {"model", "resolver"} <= set(method.roles)
-        ]
-        self.allocate_tensors = self.methods("MicroInterpreter::AllocateTensors")
-        self.invoke = self.methods("MicroInterpreter::Invoke")
-        self.registrations = find_registrations(firmware)
-        self.factories = [
-            ApiFunction(symbol, parameter_roles(symbol), makes)
-            for owner, makes in _FACTORIES.items()
-            for symbol in self.symbols(f"{owner}::Create")
-        ]
-
-    def methods(self, member: str) -> list[ApiFunction]:
-        return [ApiFunction(s, ("this", *parameter_roles(s))) for s in self.symbols(member)]
-
-
 def is_library_code(name: str) -> bool:
     """Whether a function is one of those that an application calls to set TFLM up."""
     return bool(_SET_UP_CODE.match(tflm_name(name) or ""))
@@ -106,7 +73,7 @@ def is_library_code(name: str) -> bool:
 
 def parameter_roles(symbol: Symbol) -> tuple[Role, ...]:
     roles: list[Role] = []
-    for name in parameter_types(symbol):
+    for name in parameter_types(symbol.name):
         matches = (role for pattern, role in _ROLE_OF_TYPE.items() if re.fullmatch(pattern, name))
         role: Role = next(matches, "other")
         roles.append(_SECOND.get(role, "other") if role in roles else role)

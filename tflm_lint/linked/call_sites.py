@@ -8,18 +8,16 @@ from typing import NamedTuple
 from tflm_lint.code.origins import Origins, Scope
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, loaded_from, stack_offset
-from tflm_lint.code.variables import Variables
-from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.api import (
     ApiFunction,
     Role,
-    TflmApi,
     is_library_code,
     model_at,
     planner_of,
 )
 from tflm_lint.linked.construction import HEAP_FUNCTIONS, Construction
 from tflm_lint.linked.edge_impulse import configured_arenas
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 
 # How far up its callers a wrapper's arguments are followed, and along how many ways.
@@ -28,15 +26,11 @@ _MOST_CHAINS = 16
 _OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 
 
-def constructions(
-    firmware: Firmware, program: Program | None, embedded: Sequence[ModelSource]
-) -> tuple[Construction, ...]:
-    if configured := tuple(configured_arenas(firmware, embedded)):
+def constructions(tflm: LinkedTflm, embedded: Sequence[ModelSource]) -> tuple[Construction, ...]:
+    configured = tuple(configured_arenas(tflm.firmware, embedded))
+    if configured or tflm.program is None:
         return configured
-    if program is None:
-        return ()
-    tflm = TflmApi(firmware)
-    found = dict.fromkeys(_Reader(program, tflm, embedded).constructions())
+    found = dict.fromkeys(_Reader(tflm.program, tflm, embedded).constructions())
     # LLVM's link-time optimizer drops parameters and keeps the name. A known model rules it out.
     return tuple(each for each in found if not tflm.has_lto or each.model_address is not None)
 
@@ -51,15 +45,14 @@ class _Use(NamedTuple):
 class _Reader:
     """Follows the arguments of each constructor call back to where they come from."""
 
-    def __init__(self, program: Program, api: TflmApi, embedded: Sequence[ModelSource]) -> None:
+    def __init__(self, program: Program, tflm: LinkedTflm, embedded: Sequence[ModelSource]) -> None:
         self._program = program
-        self._api = api
+        self._tflm = tflm
         self._embedded = embedded
         self._origins = Origins(program)
-        self._variables = Variables(program)
 
     def constructions(self) -> Iterator[Construction]:
-        for use in self._uses(self._api.constructors):
+        for use in self._uses(self._tflm.constructors):
             call, values = use.chain[-1], self._constants(use)
             source = model_at(values.get("model") or 0, self._embedded)
             yield replace(
@@ -129,20 +122,14 @@ class _Reader:
         if isinstance(address := loaded_from(value), int):
             call = self._call_that_sets(address)
             return (call,) if call else None
-        call = self._call_that_returns(value, chain[-1].caller)
-        return (*chain[:-1], call) if call else None
-
-    def _call_that_returns(self, value: Value, caller: int) -> Call | None:
-        if not (isinstance(value, Symbolic) and value.kind == "result"):
-            return None
-        calls = self._program.function(caller).calls
-        return next((call for call in calls if call.address == value.origin and call.target), None)
+        call = self._program.producer(chain[-1].caller, value)
+        return (*chain[:-1], call) if call and call.target else None
 
     def _call_that_sets(self, address: int) -> Call | None:
         """For a global pointer that holds nothing but the result of one call, or null."""
         variable = self._program.firmware.symbol_at(address)
-        stores = self._variables.stored_in(address, variable) if variable else ()
-        calls = {self._call_that_returns(what, function) for function, what in stores if what != 0}
+        stores = self._origins.variables.stored_in(address, variable) if variable else ()
+        calls = {self._program.producer(function, what) for function, what in stores if what != 0}
         return calls.pop() if len(calls) == 1 else None
 
     def _arena(self, use: _Use) -> Construction:
@@ -164,7 +151,7 @@ class _Reader:
         return construction
 
     def _arena_of_allocator(self, use: _Use) -> Construction:
-        makers = [f for f in self._api.factories if "arena" in f.roles]
+        makers = [f for f in self._tflm.factories if "arena" in f.roles]
         producer = self._producer(use, "allocator") if "allocator" in use.function.roles else None
         made = [_Use(f, producer) for f in makers if producer and producer[-1].target == f.address]
         # An allocator that is kept in a variable can only be the one that the image makes.
@@ -180,5 +167,5 @@ class _Reader:
         if self._origin(use, "variables")[0] == 0:
             return False
         producer = self._producer(use, "variables")
-        makers = {f.address for f in self._api.factories if f.makes == "variables"}
+        makers = {f.address for f in self._tflm.factories if f.makes == "variables"}
         return True if producer and producer[-1].target in makers else None

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tflm_lint.model.graph import Model
+
 # Where an arena on the heap comes from, and the positions of the arguments that give its size.
 HEAP_FUNCTIONS: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("malloc", "pvPortMalloc", "k_malloc", "rt_malloc", "heap_caps_malloc"), (0,)),
@@ -18,16 +20,17 @@ HEAP_FUNCTIONS: dict[str, tuple[int, ...]] = {
 class Resolver:
     """The resolver's real contents, which only replay can see."""
 
-    builtins: frozenset[int]  # operator codes
-    customs: frozenset[str]
+    operators: frozenset[str]  # by name
     capacity: int | None = None
-    refused_builtins: frozenset[int] = frozenset()  # added when it was already full
-    refused_customs: frozenset[str] = frozenset()
+    refused: frozenset[str] = frozenset()  # added when it was already full
     address: int | None = None
 
     @property
     def is_full(self) -> bool:
-        return len(self.builtins) + len(self.customs) == self.capacity
+        return len(self.operators) == self.capacity
+
+    def lacks_operator(self, model: Model) -> bool:
+        return any(operator.name not in self.operators for _, operator in model.operators())
 
 
 @dataclass(frozen=True)

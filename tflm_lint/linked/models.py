@@ -2,15 +2,13 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 from tflm_lint.image.firmware import Firmware, Section, Symbol
 from tflm_lint.image.names import qualified_name, short_name, words_of
 from tflm_lint.linked.namespace import is_tflm
 from tflm_lint.model.embedded import models_in
-from tflm_lint.model.source import ModelSource
+from tflm_lint.model.source import ModelSource, named_apart
 
 _SMALLEST_MODEL = 256
 _MODEL_NAME = re.compile(r"model(?!s)|tflite|_vela$", re.IGNORECASE)
@@ -23,7 +21,9 @@ _NOT_A_MODEL = {
 def embedded_models(firmware: Firmware, sizes: Collection[int] = ()) -> tuple[ModelSource, ...]:
     """Found by content in an image. A map has none, so there by name or by one of `sizes`."""
     found = _by_name(firmware, sizes) if firmware.data is None else _by_content(firmware)
-    return _with_distinct_names(sorted(found, key=lambda source: source.address or 0))
+    in_order = sorted(found, key=lambda source: source.address or 0)
+    scoped = named_apart(in_order, lambda s: s.symbol and qualified_name(s.symbol))
+    return named_apart(scoped, lambda s: f"{s.name} at {s.address:#010x}")
 
 
 def occurs_outside_models(
@@ -111,17 +111,3 @@ def _is_named_like_model(symbol: Symbol) -> bool:
         return False
     words = words_of(symbol.name)
     return bool(words and not words & _NOT_A_MODEL and _MODEL_NAME.search(short_name(symbol.name)))
-
-
-def _with_distinct_names(sources: Sequence[ModelSource]) -> tuple[ModelSource, ...]:
-    """Findings and baselines tell models apart by name, and two files may each have a `g_model`."""
-    names = Counter(source.name for source in sources)
-    scoped = [
-        replace(s, name=qualified_name(s.symbol)) if names[s.name] > 1 and s.symbol else s
-        for s in sources
-    ]
-    names = Counter(source.name for source in scoped)
-    return tuple(
-        replace(s, name=f"{s.name} at {s.address:#010x}") if names[s.name] > 1 else s
-        for s in scoped
-    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.image.names import demangle, without_suffix
+from tflm_lint.image.names import parameter_types, without_suffix
 from tflm_lint.linked.namespace import tflm_name
 
 LTO_UNIT = re.compile(r"<artificial>|ld-temp\.o|\.ltrans|\blto\.tmp|\.lto\.|lto-llvm")
@@ -85,12 +85,7 @@ class SymbolIndex:
     @cached_property
     def _signatures(self) -> set[str]:
         return {
-            f"{member}({', '.join(parameter_types(symbol))})"
+            f"{member}({', '.join(parameter_types(symbol.name))})"
             for member, symbols in self.members.items()
             for symbol in symbols
         }
-
-
-def parameter_types(symbol: Symbol) -> list[str]:
-    listed = demangle(symbol.name).replace("(anonymous namespace)", "").partition("(")[2]
-    return [name for name in listed.rpartition(")")[0].split(", ") if name]

@@ -13,7 +13,9 @@ from itertools import islice
 
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from
-from tflm_lint.linked.api import TflmApi, is_library_code, parameter_types
+from tflm_lint.image.names import parameter_types
+from tflm_lint.linked.api import is_library_code
+from tflm_lint.linked.tflm import LinkedTflm
 
 _IS_STATIC_IF_POINTER = {8: False, 16: True, 20: True}
 _IS_STATIC_IF_DATA = {4: False, 16: True}
@@ -26,10 +28,10 @@ _Use = tuple[int, bool]
 _TENSOR: _Use = (0, False)
 
 
-def application_layouts(program: Program, api: TflmApi) -> dict[bool, str]:
+def application_layouts(program: Program, tflm: LinkedTflm) -> dict[bool, str]:
     """The symbol of a function for each layout in use; True is that of `TF_LITE_STATIC_MEMORY`."""
-    getters = {s.address for _, s in api.matching("MicroInterpreter::(input|output)")}
-    invoke = [symbol.address for symbol in api.symbols("MicroInterpreter::Invoke")]
+    getters = {s.address for _, s in tflm.matching("MicroInterpreter::(input|output)")}
+    invoke = [symbol.address for symbol in tflm.symbols("MicroInterpreter::Invoke")]
     layouts: dict[bool, str] = {}
     variables: set[Value] = set()
     # Those that get tensors go first, since they leave them in variables for the others.
@@ -40,10 +42,12 @@ def application_layouts(program: Program, api: TflmApi) -> dict[bool, str]:
     return layouts
 
 
-def library_layout(program: Program, api: TflmApi) -> bool | None:
+def library_layout(program: Program, tflm: LinkedTflm) -> bool | None:
     """From the function that fills a tensor in. This only ever shows the larger layout."""
-    for _, symbol in api.matching("internal::Initialize(TfLiteTensorFromFlatbuffer|RuntimeTensor)"):
-        result = {len(parameter_types(symbol)) - 1: _TENSOR}
+    for _, symbol in tflm.matching(
+        "internal::Initialize(TfLiteTensorFromFlatbuffer|RuntimeTensor)"
+    ):
+        result = {len(parameter_types(symbol.name)) - 1: _TENSOR}
         if False in islice(_TensorUses(program, symbol.address, result).layouts(), 1):
             return False
     return None

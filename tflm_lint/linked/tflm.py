@@ -9,9 +9,10 @@ from tflm_lint.code.program import load_program
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.linked import revision
-from tflm_lint.linked.api import TflmApi
+from tflm_lint.linked.api import ApiFunction, Role, parameter_roles
 from tflm_lint.linked.kernel_library import kernel_library
-from tflm_lint.linked.registrations import by_operator
+from tflm_lint.linked.registrations import by_operator, find_registrations
+from tflm_lint.linked.symbol_index import SymbolIndex
 from tflm_lint.runtime.revisions import MODELLED
 
 _EON_MODEL = r"(?:_Z\d+)?(?:tflite_learn_[\d_]+|trained_model_)(?:init|invoke)"
@@ -19,14 +20,30 @@ _EON_MODEL = r"(?:_Z\d+)?(?:tflite_learn_[\d_]+|trained_model_)(?:init|invoke)"
 _RUNTIME_MESSAGES = ("failed to invoke with status", "Failed to allocate tail memory")
 # sizeof(TfLiteTensor), and whether it means TF_LITE_STATIC_MEMORY. 40 is with 4-byte enums.
 TENSOR_SIZES = {32: True, 40: True, 64: False}
+# The classes that have a static `Create` function, by what it returns.
+_FACTORIES: dict[str, Role] = {
+    "(Recording)?MicroAllocator": "allocator",
+    "(Recording)?(SimpleMemory|SingleArenaBuffer)Allocator": "memory",
+    "MicroResourceVariables": "variables",
+}
 
 
-class LinkedTflm(TflmApi):
+class LinkedTflm(SymbolIndex):
     """The one place to ask about an image's TFLM: its functions, kernels, ABI and revision."""
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware)
         self.program = load_program(firmware)
+        constructors = self.methods("MicroInterpreter::MicroInterpreter")
+        self.constructors = [c for c in constructors if {"model", "resolver"} <= set(c.roles)]
+        self.allocate_tensors = self.methods("MicroInterpreter::AllocateTensors")
+        self.invoke = self.methods("MicroInterpreter::Invoke")
+        self.factories = [
+            ApiFunction(symbol, parameter_roles(symbol), makes)
+            for owner, makes in _FACTORIES.items()
+            for _, symbol in self.matching(f"{owner}::Create")
+        ]
+        self.registrations = find_registrations(firmware)
         self.operators = by_operator(self.registrations)
         # Why a missing registration proves nothing (LTO, stripped), or None when it is proof.
         self.registrations_hidden = self._why_registrations_are_hidden()
@@ -40,6 +57,9 @@ class LinkedTflm(TflmApi):
             or "Register_ETHOSU::r" in self.members
             or "ethos_u" in self.kernel_folders
         )
+
+    def methods(self, pattern: str) -> list[ApiFunction]:
+        return [ApiFunction(s, ("this", *parameter_roles(s))) for _, s in self.matching(pattern)]
 
     @cached_property
     def linked(self) -> bool | None:

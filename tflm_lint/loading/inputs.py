@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from tflm_lint.loading import file_types
 from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.graph import ModelError
 from tflm_lint.model.reader import has_marker, read_model, starts_like_model
-from tflm_lint.model.source import ModelSource
+from tflm_lint.model.source import ModelSource, named_apart
 from tflm_lint.report import Input
 
 _ELF_MAGIC = b"\x7fELF"
@@ -51,7 +50,10 @@ def read_inputs(
     files = [_read(path) for path in _distinct(paths)]
     if default_models and not any(file.models for file in files):
         files += [_read(path) for path in _distinct([*paths, *default_models])[len(files) :]]
-    models = _named_apart([model for file in files for model in file.models])
+    found = [model for file in files for model in file.models]
+    models = named_apart(
+        found, lambda m: m.array and f"{m.name} at {m.path}:{m.array.location.line}"
+    )
     image = _only([file.image for file in files if file.image])
     if image is None:
         link_map = _only([file.link_map for file in files if file.link_map])
@@ -136,17 +138,6 @@ def _model_file(path: str, data: bytes, digest: str) -> ModelSource:
         return ModelSource(path, read_model(data), len(data), digest, path=path)
     except ModelError as error:
         raise InputError(f"{path}: cannot read the model: {error}") from error
-
-
-def _named_apart(models: Sequence[ModelSource]) -> tuple[ModelSource, ...]:
-    """Findings tell models apart by name, and two source files may each have a `g_model`."""
-    uses = Counter(model.name for model in models)
-    return tuple(
-        replace(model, name=f"{model.name} at {model.path}:{model.array.location.line}")
-        if model.array and uses[model.name] > 1
-        else model
-        for model in models
-    )
 
 
 def _only(builds: Sequence[_Build]) -> _Build | None:

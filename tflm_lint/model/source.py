@@ -1,6 +1,8 @@
 """A model together with where it came from."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tflm_lint.model.graph import Model
@@ -32,3 +34,13 @@ class ModelSource:
     symbol: str | None = None  # as the linker spells it
     address: int | None = None  # where the firmware reads it
     load_address: int | None = None
+
+
+def named_apart(
+    sources: Sequence[ModelSource], longer_name: Callable[[ModelSource], str | None]
+) -> tuple[ModelSource, ...]:
+    """Findings and baselines tell models apart by name, and two files may each have a `g_model`."""
+    uses = Counter(source.name for source in sources)
+    return tuple(
+        replace(s, name=longer_name(s) or s.name) if uses[s.name] > 1 else s for s in sources
+    )

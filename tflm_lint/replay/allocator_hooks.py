@@ -4,7 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
-from tflm_lint.linked.api import ApiFunction, TflmApi, parameter_types
+from tflm_lint.image.names import parameter_types
+from tflm_lint.linked.api import ApiFunction
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.machine import Machine
 
 
@@ -20,19 +22,19 @@ class Requests:
 class AllocatorHooks:
     """Records those requests, and can turn down the ones for scratch buffers."""
 
-    def __init__(self, machine: Machine, api: TflmApi) -> None:
+    def __init__(self, machine: Machine, tflm: LinkedTflm) -> None:
         self._machine = machine
         self.reset()
-        for request in api.methods("MicroAllocator::RequestScratchBufferInArena"):
+        for request in tflm.methods("MicroAllocator::RequestScratchBufferInArena"):
             machine.watch(request.address, partial(self._on_scratch, request))
         for name, hook in (
             ("MicroAllocator::FinishPrepareNodeAllocations", self._on_operator_prepared),
             ("GreedyMemoryPlanner::GetOffsetForBuffer", self._on_buffer_placed),
         ):
-            for symbol in api.symbols(name):
+            for symbol in tflm.symbols(name):
                 machine.watch(symbol.address, hook)
-        for _, symbol in api.matching("GreedyMemoryPlanner::(Init|GreedyMemoryPlanner)"):
-            if parameter_types(symbol) == ["unsigned char*", "int"]:
+        for _, symbol in tflm.matching("GreedyMemoryPlanner::(Init|GreedyMemoryPlanner)"):
+            if parameter_types(symbol.name) == ["unsigned char*", "int"]:
                 machine.watch(symbol.address, self._on_planning)
 
     def reset(self, without_scratch: bool = False) -> None:

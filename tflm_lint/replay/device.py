@@ -1,7 +1,7 @@
 """An emulated device with the image loaded, before any of its code has run."""
 
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.linked.api import TflmApi
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.allocator_hooks import AllocatorHooks
 from tflm_lint.replay.log import Log
 from tflm_lint.replay.machine import Machine
@@ -11,15 +11,15 @@ from tflm_lint.replay.stand_ins import StandIns
 
 
 class Device:
-    def __init__(self, firmware: Firmware, api: TflmApi, unknown_byte: int = 0) -> None:
+    def __init__(self, firmware: Firmware, tflm: LinkedTflm, unknown_byte: int = 0) -> None:
         """`unknown_byte` is what peripherals and other memory outside the image read as."""
         self.firmware = firmware
-        self.api = api
+        self.tflm = tflm
         self.has_hung = False  # an `AllocateTensors()` has not ended, and is too dear to try again
         self.machine = Machine(firmware, unknown_byte)
         self.memory = self.machine.memory
         self.stand_ins = StandIns(self.machine, firmware)
         self.log = Log(self.machine, firmware)
-        self.allocator_hooks = AllocatorHooks(self.machine, api)
+        self.allocator_hooks = AllocatorHooks(self.machine, tflm)
         is_riscv = firmware.architecture.machine == "riscv"
         (install_rom_library if is_riscv else install_boot_rom)(self.machine, firmware)

@@ -2,7 +2,8 @@
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.image.firmware import Symbol
-from tflm_lint.linked.api import Role, parameter_types
+from tflm_lint.image.names import parameter_types
+from tflm_lint.linked.api import Role
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import Snapshot
@@ -19,13 +20,13 @@ _SHARED_PARSERS = {
 
 def default_recording(device: Device, resolver: int) -> Recording | None:
     """For the device as it stands, with this resolver and otherwise the defaults."""
-    api = device.api
+    tflm = device.tflm
     values: dict[Role, int] = {"resolver": resolver, "reporter": _make_reporter(device)}
     calls = [
         ApiCall(function, tuple(values.get(role, 0) for role in function.roles))
-        for function in (*api.constructors, *api.factories)
+        for function in (*tflm.constructors, *tflm.factories)
     ]
-    constructors = [call for call in calls if call.function in api.constructors]
+    constructors = [call for call in calls if call.function in tflm.constructors]
     for constructor in constructors:
         if "arena" in constructor.values:
             return Recording(constructor, device.machine.snapshot())
@@ -64,14 +65,14 @@ class LinkedKernels:
 
     def __init__(self, device: Device, models: list[Model]) -> None:
         self._device = device
-        machine, api = device.machine, device.api
+        machine, tflm = device.machine, device.tflm
         operators = {
             op.code: op for model in models for _, op in model.operators() if not op.is_custom
         }
         kernels = {code: self._register(operator) for code, operator in operators.items()}
         parsers = {
             name.removeprefix("Parse").lower(): symbol.address | machine.arch.code_bit
-            for name, symbol in api.matching(r"Parse\w+")
+            for name, symbol in tflm.matching(r"Parse\w+")
         }
 
         def parser() -> int | None:
@@ -79,11 +80,11 @@ class LinkedKernels:
             own = _SHARED_PARSERS.get(name, name.replace("_", "").lower())
             return parsers.get(own, parsers.get("opdata"))
 
-        for _, method in api.matching(r"\w*Resolver::FindOp"):
-            is_builtin = parameter_types(method)[0] != "char const*"
+        for _, method in tflm.matching(r"\w*Resolver::FindOp"):
+            is_builtin = parameter_types(method.name)[0] != "char const*"
             find = (lambda: kernels.get(machine.argument(1))) if is_builtin else lambda: 0
             machine.replace(method.address, find)
-        for _, method in api.matching(r"\w*Resolver::GetOpDataParser"):
+        for _, method in tflm.matching(r"\w*Resolver::GetOpDataParser"):
             machine.replace(method.address, parser)
         tables = resolver_tables(device)
         self.address = _make_object(device, tables[0]) if tables else None
@@ -91,11 +92,7 @@ class LinkedKernels:
     def _register(self, operator: Operator) -> int | None:
         """Null where several kernels are linked for it, since their needs may differ."""
         device = self._device
-        linked = [
-            symbol
-            for name, symbol in device.api.registrations.items()
-            if name == operator.name or name.startswith(f"{operator.name}_INT")
-        ]
+        linked = device.tflm.operators.get(operator.name, [])
         if len(linked) != 1:
             return None
         registration = device.stand_ins.reserve(_REGISTRATION_SIZE)

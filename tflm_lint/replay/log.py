@@ -8,8 +8,7 @@ from itertools import count
 
 from tflm_lint.arch.instructions import WORD, signed
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.image.names import qualified_name
-from tflm_lint.linked.api import parameter_types
+from tflm_lint.image.names import parameter_types, qualified_name
 from tflm_lint.replay.machine import Machine
 
 _LOGGERS = re.compile(
@@ -34,7 +33,10 @@ class Log:
                 self._intercept(symbol)
 
     def _intercept(self, symbol: Symbol) -> None:
-        logger, types = _LOGGERS.fullmatch(qualified_name(symbol.name)), parameter_types(symbol)
+        logger, types = (
+            _LOGGERS.fullmatch(qualified_name(symbol.name)),
+            parameter_types(symbol.name),
+        )
         if logger and types[-2:-1] == ["char const*"] and "." not in symbol.name:
             position = len(types) - 2 + bool(logger["owner"])
             self._machine.replace(symbol.address, partial(self._note, position, types[-1] == "..."))

@@ -10,7 +10,6 @@ from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.recording import Outcome, Recording
-from tflm_lint.replay.resolver import lacks_operator
 from tflm_lint.replay.results import Measurement
 from tflm_lint.replay.trial import ALLOCATION_BUDGET, run_trial
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
@@ -40,7 +39,7 @@ def assess(
         # Without the firmware's own resolver, a failure may be replay's doing.
         if construction.resolver is None:
             return None
-        is_lacking = lacks_operator(construction.resolver, model)
+        is_lacking = construction.resolver.lacks_operator(model)
         return measurement or (Measurement(False) if is_lacking else None)
     if construction.arena_size is None or construction.storage is None:
         return measurement

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, pairwise
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.image.firmware import Symbol
-from tflm_lint.image.names import demangle, short_name
-from tflm_lint.linked.api import parameter_types
+from tflm_lint.image.names import demangle, parameter_types, short_name
 from tflm_lint.linked.construction import Resolver
 from tflm_lint.model.graph import Model
+from tflm_lint.model.schema import operator_name
 from tflm_lint.replay.device import Device
 
 CUSTOM = 32
 _OPERATOR_CODES = range(256)
 _CAPACITY = re.compile(r"MicroMutableOpResolver<(\d+)")
-_REFUSED = re.compile(r"builtin op #(?P<code>\d+)|custom op '(?P<name>.*)'")
+_REFUSED = re.compile(r"builtin op #(?P<code>\d+)|custom op '(?P<name>.+)'")
 _MOST_SLOTS = 1024
 _MOST_WORDS_PER_SLOT = 9
 _MOST_METHODS = 16
@@ -45,22 +44,11 @@ def read_resolver(
     named = {name: find("custom", _place(device, name)) for name in sorted(names)}
     if None in (*found.values(), *named.values()):
         return None
-    builtins = frozenset(found)
-    customs = frozenset(name for name, registration in named.items() if registration)
-    resolver = Resolver(builtins, customs, capacity, address=device.memory.if_real(address))
-    refused = [match for line in refusals if resolver.is_full and (match := _REFUSED.search(line))]
-    return replace(
-        resolver,
-        refused_builtins=frozenset(int(r["code"]) for r in refused if r["code"]) - builtins,
-        refused_customs=frozenset(r["name"] for r in refused if r["name"]) - customs,
-    )
-
-
-def lacks_operator(resolver: Resolver, model: Model) -> bool:
-    return any(
-        op.name not in resolver.customs if op.is_custom else op.code not in resolver.builtins
-        for _, op in model.operators()
-    )
+    # A custom operator that is named like a builtin one is not served by that kernel.
+    held = frozenset(n for n in (*map(operator_name, found), *named) if named.get(n, True))
+    matches = filter(None, map(_REFUSED.search, refusals if len(held) == capacity else ()))
+    refused = frozenset(match["name"] or operator_name(int(match["code"])) for match in matches)
+    return Resolver(held, capacity, refused - held, device.memory.if_real(address))
 
 
 def resolver_tables(device: Device) -> list[Symbol]:
@@ -75,7 +63,7 @@ def _finders(device: Device, table: Symbol) -> dict[str, Symbol]:
     """The two `FindOp` methods. Old resolvers also have a pair that take a version, or only it."""
     pointers = device.memory.words(table.address, min(table.size // WORD, _MOST_METHODS))
     methods = filter(None, (device.firmware.symbol_at(pointer & ~1) for pointer in pointers))
-    overloads = [(parameter_types(m), m) for m in methods if short_name(m.name) == "FindOp"]
+    overloads = [(parameter_types(m.name), m) for m in methods if short_name(m.name) == "FindOp"]
     return {
         "custom" if types[0] == "char const*" else "builtin": method
         for types, method in sorted(overloads, key=lambda overload: -len(overload[0]))

@@ -5,16 +5,17 @@ from dataclasses import replace
 from functools import cached_property
 
 from tflm_lint.code.program import Program
-from tflm_lint.linked.api import TflmApi, planner_of
+from tflm_lint.linked.api import planner_of
 from tflm_lint.linked.call_sites import constructions
 from tflm_lint.linked.construction import Construction, Resolver
+from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.direct import LinkedKernels, default_recording, resolvers_in
 from tflm_lint.replay.measure import assess
 from tflm_lint.replay.recording import ApiCall, Outcome, Recording
-from tflm_lint.replay.resolver import lacks_operator, read_resolver
+from tflm_lint.replay.resolver import read_resolver
 from tflm_lint.replay.results import Measurement, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import Observation, SetupRun
@@ -29,7 +30,7 @@ class Session:
     def __init__(
         self,
         program: Program,
-        api: TflmApi,
+        tflm: LinkedTflm,
         embedded: Sequence[ModelSource],
         supplied: Sequence[Model],
     ) -> None:
@@ -37,8 +38,8 @@ class Session:
         self._embedded = embedded
         self._supplied = supplied
         self._models = [*(source.model for source in embedded if source.model), *supplied]
-        self._graph = SetupGraph(program, api)
-        self._device = Device(program.firmware, api)
+        self._graph = SetupGraph(program, tflm)
+        self._device = Device(program.firmware, tflm)
         self._setup = SetupRun(self._device, self._graph, embedded)
 
     def interpreters(self) -> tuple[ReplayedInterpreter, ...]:
@@ -108,7 +109,7 @@ class Session:
 
     @cached_property
     def _other_observations(self) -> list[Observation]:
-        device = Device(self._program.firmware, self._device.api, unknown_byte=1)
+        device = Device(self._program.firmware, self._device.tflm, unknown_byte=1)
         device.has_hung = self._device.has_hung
         return SetupRun(device, self._graph, self._embedded).observations
 
@@ -125,7 +126,7 @@ class Session:
         resolver = read_resolver(self._device, address, self._models, self._setup.refusals)
         if resolver is None or self._setup.saw_every_registration:
             return resolver
-        is_short = any(lacks_operator(resolver, model) for model in self._models)
+        is_short = any(resolver.lacks_operator(model) for model in self._models)
         return resolver if resolver.is_full or not is_short else None
 
     def _measured(
@@ -144,7 +145,7 @@ class Session:
         return ReplayedInterpreter(construction, embedded, tuple(supplied))
 
     def _constructed_directly(self) -> Iterator[ReplayedInterpreter]:
-        read = constructions(self._program.firmware, self._program, self._embedded)
+        read = constructions(self._device.tflm, self._embedded)
         if any(each.planner == "linear" or each.split_arenas for each in read):
             return  # the defaults would measure something else
         recording, resolver = self._with_full_resolver() or (self._with_linked_kernels(), None)
@@ -168,11 +169,11 @@ class Session:
         self._device.machine.restore(snapshot)
         for address in resolvers_in(self._device, snapshot):
             resolver = self._resolver_at(address)
-            if resolver and (resolver.refused_builtins or resolver.refused_customs):
+            if resolver and resolver.refused:
                 return default_recording(self._device, address), resolver
         return None
 
     def _with_linked_kernels(self) -> Recording | None:
-        self._device = Device(self._program.firmware, self._device.api)
+        self._device = Device(self._program.firmware, self._device.tflm)
         resolver = LinkedKernels(self._device, self._models).address
         return default_recording(self._device, resolver) if resolver else None

@@ -4,32 +4,33 @@ from collections.abc import Iterable
 
 from tflm_lint.code.program import Call, Program
 from tflm_lint.core.graphs import reachable
-from tflm_lint.linked.api import TflmApi, is_library_code
+from tflm_lint.linked.api import is_library_code
+from tflm_lint.linked.tflm import LinkedTflm
 
 
 class SetupGraph:
     """The part of the call graph that constructs interpreters and registers kernels."""
 
-    def __init__(self, program: Program, api: TflmApi) -> None:
+    def __init__(self, program: Program, tflm: LinkedTflm) -> None:
         self.program = program
         main = program.firmware.symbol("main")
         self.main = main.address if main else None
         self.sites = {
             call.address: call
-            for call in self._application_calls(c.address for c in api.constructors)
+            for call in self._application_calls(c.address for c in tflm.constructors)
         }
-        allocations = self._application_calls(a.address for a in api.allocate_tensors)
+        allocations = self._application_calls(a.address for a in tflm.allocate_tensors)
         self.to_allocation = self.ancestors(call.caller for call in allocations) | {
-            function.address for function in api.allocate_tensors
+            function.address for function in tflm.allocate_tensors
         }
         callers = {
             s.address: self._in_application(self.ancestors([s.address]))
-            for s in api.registrations.values()
+            for s in tflm.registrations.values()
         }
         # The `Register_*` functions that the application may call.
         self.registrations = {address for address, found in callers.items() if found}
         self.to_registration: set[int] = set().union(*callers.values())
-        factory_calls = self._application_calls(f.address for f in api.factories)
+        factory_calls = self._application_calls(f.address for f in tflm.factories)
         self.functions = self._in_application(
             self.ancestors(call.caller for call in [*self.sites.values(), *factory_calls])
             | self.to_allocation

@@ -66,14 +66,13 @@ class SetupRun:
         return not (self._unregistered or self._forcing.has_broken_resolver)
 
     def _set_watches(self) -> None:
-        api = self._device.api
-        setters = api.matching(r"MicroInterpreter::Set\w+")
+        tflm = self._device.tflm
         for functions, note in (
-            (api.constructors, self._on_construction),
-            (api.factories, self._on_factory),
-            (api.allocate_tensors, self._on_allocation),
-            (api.methods("MicroInterpreter::Invoke"), self._on_invoke),
-            ([method for name, _ in setters for method in api.methods(name)], self._on_setting),
+            (tflm.constructors, self._on_construction),
+            (tflm.factories, self._on_factory),
+            (tflm.allocate_tensors, self._on_allocation),
+            (tflm.invoke, self._on_invoke),
+            (tflm.methods(r"MicroInterpreter::Set\w+"), self._on_setting),
         ):
             for function in functions:
                 self._machine.watch(function.address, partial(self._on_entry, function, note))

@@ -15,7 +15,7 @@ _CONSTRUCTION_BUDGET = 100 * SLICE
 def allocate_tensors(device: Device, interpreter: int, budget: int = ALLOCATION_BUDGET) -> Outcome:
     device.log.lines.clear()
     before = device.machine.spent
-    status = device.machine.call(device.api.allocate_tensors[0].address, [interpreter], budget)
+    status = device.machine.call(device.tflm.allocate_tensors[0].address, [interpreter], budget)
     # A runaway loop costs as much when it ends in a crash as when it does not end.
     ran_away = status is None and device.machine.spent - before >= ALLOCATION_BUDGET // 4
     device.has_hung |= ran_away and budget == ALLOCATION_BUDGET

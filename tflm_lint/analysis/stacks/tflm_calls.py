@@ -113,15 +113,11 @@ class TflmCalls:
         slot, name_of = member(value), self._program.layout.name
         if slot and slot.offset == _MICRO_CONTEXT_MEMBER:
             return layer == LAYER or short_name(name_of(call.caller)).startswith("MicroContext")
-        producer = self._producer(call, value)
+        producer = self._program.producer(call.caller, value)
         return bool(producer and producer.target and "GetMicroContext" in name_of(producer.target))
 
-    def _producer(self, call: Call, value: Value) -> Call | None:
-        calls = self._program.function(call.caller).calls
-        return next((each for each in calls if value == Symbolic("result", each.address)), None)
-
     def _is_from_virtual_call(self, call: Call, value: Value) -> bool:
-        producer = self._producer(call, value)
+        producer = self._program.producer(call.caller, value)
         return producer is not None and producer.target is None
 
     @cached_property

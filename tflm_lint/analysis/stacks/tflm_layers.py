@@ -7,7 +7,7 @@ would be a candidate, and the allocator would seem to call the interpreter.
 import re
 from functools import lru_cache
 
-from tflm_lint.image.names import demangle, qualified_name
+from tflm_lint.image.names import parameter_types, qualified_name
 from tflm_lint.linked.namespace import is_tflm as is_tflm
 from tflm_lint.linked.namespace import mentions_tflm as mentions_tflm
 from tflm_lint.linked.namespace import without_namespace
@@ -71,5 +71,5 @@ def layer_of_function(symbol: str) -> str | None:
 
 
 def layers_in_signature(symbol: str) -> tuple[str, ...]:
-    parameters = demangle(symbol).replace("(anonymous namespace)", "").partition("(")[2]
+    parameters = " ".join(parameter_types(symbol))
     return tuple(filter(None, map(layer_of_class, re.findall(r"\w+::[\w:]+", parameters))))

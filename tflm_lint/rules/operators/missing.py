@@ -9,9 +9,7 @@ from tflm_lint.analysis.kernel_inventory import (
     Presence,
     distinct_operators,
     resolver_of,
-    was_refused,
 )
-from tflm_lint.linked.construction import Resolver
 from tflm_lint.model.graph import Operator
 from tflm_lint.rules.operators.defect import Defect, listing, uses_in
 from tflm_lint.rules.operators.remedies import is_flex, registration_help, replacement_help
@@ -69,10 +67,12 @@ class MissingKernels:
 
     def _unregistered(self, operators: list[Operator], supported: int) -> Iterator[Defect]:
         resolver = resolver_of(self._deployment)
-        refused = [each.name for each in operators if resolver and was_refused(resolver, each)]
+        refused = [each.name for each in operators if resolver and each.name in resolver.refused]
         forgotten = [each for each in operators if each.name not in refused]
         capacity = resolver.capacity if resolver else self._inventory.largest_resolver
-        size = _added_to(resolver) + len(forgotten) if resolver else supported
+        size = (
+            len(resolver.operators | resolver.refused) + len(forgotten) if resolver else supported
+        )
         is_short = capacity is not None and capacity < size
         resize = f"declare the resolver as `tflite::MicroMutableOpResolver<{size}>`"
         if refused or (is_short and not forgotten and resolver is None):
@@ -106,8 +106,3 @@ class MissingKernels:
             f"the firmware links no interpreter, and no kernel for {names} that {self._name} uses",
             "have `main` set the interpreter up: the linker drops code that nothing calls",
         )
-
-
-def _added_to(resolver: Resolver) -> int:
-    held = len(resolver.builtins) + len(resolver.customs)
-    return held + len(resolver.refused_builtins) + len(resolver.refused_customs)

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.kernel_inventory import KernelInventory, distinct_operators, resolver_of
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.model.schema import operator_name
 from tflm_lint.rules.operators.defect import listing
 from tflm_lint.rules.operators.verdicts import unread_models
 from tflm_lint.rules.rule import Problem, Site, Unchecked, Verdict, rule
@@ -62,11 +61,7 @@ def _registered(facts: Facts, inventory: KernelInventory) -> set[str] | None:
     """What the resolvers hold; failing that, what is linked, which takes flash all the same."""
     resolvers = [resolver_of(deployment) for deployment in facts.deployments]
     if all(resolvers):
-        return {
-            name
-            for resolver in filter(None, resolvers)
-            for name in (*map(operator_name, resolver.builtins), *resolver.customs)
-        }
+        return {name for resolver in filter(None, resolvers) for name in resolver.operators}
     if facts.build is None or facts.build.registrations_hidden:
         return None
     return inventory.linked.keys() & kernels_of("reference").keys()
