@@ -1,3 +1,4 @@
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -234,9 +235,11 @@ def verdicts(model, *, differences=(), replayed=None, sees_resolver=True, variab
         resolver=resolver if sees_resolver else None,
         has_resource_variables=variables,
     )
+    tflm = copy(facts.build)
+    tflm.differences = differences
     facts = replace(
         facts,
-        build=replace(facts.build, differences=differences),
+        build=tflm,
         deployments=(replace(deployment, construction=construction, replayed=replayed),),
     )
     return [(rule, verdict) for rule in FAMILY for verdict in all_rules()[rule].check(facts)]

@@ -1,10 +1,10 @@
 """The facts of a check that has firmware."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from tflm_lint.analysis.deployment import Interpreter
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.analysis.interpreters import find_interpreters
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
@@ -12,12 +12,13 @@ from tflm_lint.analysis.toolchain import choose_toolchain
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.arenas import arena_candidates
+from tflm_lint.linked.call_sites import constructions
 from tflm_lint.linked.models import embedded_models
-from tflm_lint.linked.npu import fast_memory_size
 from tflm_lint.linked.tensor_abi import tensor_abi
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 from tflm_lint.platforms.bounds import memory_bounds
+from tflm_lint.replay.run import replay
 from tflm_lint.targets.profile import Target
 
 
@@ -59,6 +60,35 @@ def firmware_facts(
         supplied=supplied,
         stale=model_set.stale,
         arena_candidates=arena_candidates(firmware) if lacks_arena else (),
-        npu_fast_memory=fast_memory_size(tflm),
+        npu_fast_memory=tflm.npu_fast_memory,
         replay_skipped=replay_skipped,
     )
+
+
+def find_interpreters(
+    tflm: LinkedTflm, models: Sequence[ModelSource], use_replay: bool
+) -> tuple[list[Interpreter], str | None]:
+    """The interpreters, and why replay gave none, if it did not."""
+    embedded = [source for source in models if source.address is not None]
+    skipped: str | None = "--no-replay was given"
+    if use_replay:
+        substitutes = [source for source in models if source.address is None]
+        found, skipped = _replayed(tflm, embedded, substitutes)
+        idle = [source for source in embedded if not any(i.runs(source) for i in found)]
+        if found and any(source.model for source in idle):
+            # The application picks these at run time, so try them in each interpreter.
+            found, skipped = _replayed(tflm, embedded, substitutes + idle)
+        if found:
+            return found, None
+    return [Interpreter(found) for found in constructions(tflm, embedded)], skipped
+
+
+def _replayed(
+    tflm: LinkedTflm, embedded: Sequence[ModelSource], substitutes: Sequence[ModelSource]
+) -> tuple[list[Interpreter], str | None]:
+    readable = {source.sha256: source.model for source in substitutes if source.model}
+    result = replay(tflm, embedded, list(readable.values()))
+    return [
+        Interpreter(i.construction, i.embedded, dict(zip(readable, i.supplied, strict=False)))
+        for i in result.interpreters
+    ], result.skipped

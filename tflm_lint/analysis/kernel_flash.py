@@ -24,16 +24,12 @@ def flash_of(facts: Facts, dropped: Collection[Symbol]) -> int | None:
 
 def _own_code(program: Program, dropped: Collection[Symbol], kept: Collection[Symbol]) -> int:
     registrations = {symbol.address for symbol in dropped}
-    reached = reachable(registrations | _entry_points(program, dropped), program.likely_callees)
+    kernels = (f for symbol in dropped for f in kernel_functions(program, symbol))
+    reached = reachable(registrations.union(kernels), program.likely_callees)
     used_elsewhere = {f for f in reached - registrations if program.likely_users(f) - reached}
-    shared = used_elsewhere | (reached & _entry_points(program, kept))
+    shared = used_elsewhere | {f for s in kept for f in kernel_functions(program, s) & reached}
     own = reached - reachable(shared, program.likely_callees)
     return sum(map(len, {program.layout.extent(function) for function in own}))
-
-
-def _entry_points(program: Program, registrations: Collection[Symbol]) -> set[int]:
-    """The `init`, `prepare` and `invoke` functions that these registrations hand out."""
-    return {f for symbol in registrations for f in kernel_functions(program, symbol)}
 
 
 def _own_objects(

@@ -3,11 +3,12 @@
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from tflm_lint.arch.registry import arch_named
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.core.errors import InputError
-from tflm_lint.image.firmware import Architecture, Firmware, Section, Symbol
+from tflm_lint.image.firmware import Architecture, Firmware, Section, Symbol, SymbolKind
 from tflm_lint.image.packed_data import with_packed_sections
 
 Header = Any  # a section or program header, with the specification's field names
@@ -17,7 +18,7 @@ _PF_X, _PF_W = 1, 2
 _SHN_UNDEF, _SHN_XINDEX = 0, 0xFFFF
 _STT_OBJECT, _STT_FUNC, _STT_SECTION, _STT_FILE = 1, 2, 3, 4
 _STB_LOCAL = 0
-_KINDS: dict[int, Literal["function", "object"]] = {_STT_OBJECT: "object", _STT_FUNC: "function"}
+_KINDS: dict[int, SymbolKind] = {_STT_OBJECT: "object", _STT_FUNC: "function"}
 _ATTRIBUTE_SECTIONS = ("SHT_ARM_ATTRIBUTES", "SHT_RISCV_ATTRIBUTES")
 _MACHINES = {"arc_compact": "arc", "arc_compact2": "arc", "arc_a5": "arc"}
 _LONGEST_NAME = 4096
@@ -26,18 +27,14 @@ _MAPPING_SYMBOL = re.compile(r"\$(?:[atd](?:\.|$)|x)")
 _RESERVATION = re.compile(r"heap|stack", re.IGNORECASE)
 
 
-class _CorruptError(Exception):
-    pass
-
-
 def read_elf(path: str, data: bytes) -> Firmware:
     from elftools.common.exceptions import ELFError
     from elftools.construct import ConstructError
 
     try:
         return _read(path, data)
-    except (_CorruptError, ELFError, ConstructError) as error:
-        cause = error if isinstance(error, _CorruptError) else "its header cannot be read"
+    except (MalformedError, ELFError, ConstructError) as error:
+        cause = error if isinstance(error, MalformedError) else "its header cannot be read"
         raise InputError(f"{path}: truncated or corrupt ELF image: {cause}") from error
 
 
@@ -55,7 +52,7 @@ def _read(path: str, data: bytes) -> Firmware:
     if not sections:
         raise InputError(f"{path}: the ELF image holds nothing to load; pass the linker's output")
     if sum(section.size for section in sections if section.initialised) > 2 * len(data):
-        raise _CorruptError("its sections claim the same bytes many times over")
+        raise MalformedError("its sections claim the same bytes many times over")
     arch = arch_named(architecture.machine)
     attributes = next((h for h in headers if h.sh_type in _ATTRIBUTE_SECTIONS), None)
     content = _content(data, attributes, "the attributes") if attributes else b""
@@ -83,7 +80,7 @@ def _headers(data: bytes) -> tuple[Header, Architecture, list[Header], list[Head
     from elftools.elf.structs import ELFStructs
 
     if len(data) < 6 or data[4] not in (1, 2) or data[5] not in (1, 2):
-        raise _CorruptError("its header cannot be read")
+        raise MalformedError("its header cannot be read")
     bits, little_endian = 32 * data[4], data[5] == 1
     structs = ELFStructs(little_endian, bits)
     structs.create_basic_structs()
@@ -94,7 +91,7 @@ def _headers(data: bytes) -> tuple[Header, Architecture, list[Header], list[Head
         if not offset or not count:
             return []
         if stride < layout.sizeof() or offset + count * stride > len(data):
-            raise _CorruptError(f"the {what} headers lie outside its {len(data):,} bytes")
+            raise MalformedError(f"the {what} headers lie outside its {len(data):,} bytes")
         starts = range(offset, offset + count * stride, stride)
         return [layout.parse(data[start : start + stride]) for start in starts]
 
@@ -107,15 +104,14 @@ def _headers(data: bytes) -> tuple[Header, Architecture, list[Header], list[Head
     )
     name = str(header.e_machine).removeprefix("EM_").lower()
     machine = _MACHINES.get(name, name)
-    architecture = Architecture(
-        machine, bits, little_endian, short_enums=arch_named(machine).short_enums
-    )
+    short_enums = arch_named(machine).short_enums
+    architecture = Architecture(machine, bits, little_endian, short_enums=short_enums)
     return header, architecture, headers, [s for s in segments if s.p_type == "PT_LOAD"]
 
 
 def _require_inside(data: bytes, offset: int, size: int, what: str) -> None:
     if offset + size > len(data):
-        raise _CorruptError(f"{what} would end past its {len(data):,} bytes")
+        raise MalformedError(f"{what} would end past its {len(data):,} bytes")
 
 
 def _content(data: bytes, header: Header, what: str) -> bytes:
@@ -125,7 +121,7 @@ def _content(data: bytes, header: Header, what: str) -> bytes:
 
 def _string_table(data: bytes, headers: Sequence[Header], index: int, what: str) -> bytes:
     if index >= len(headers):
-        raise _CorruptError(f"{what} are missing")
+        raise MalformedError(f"{what} are missing")
     return _content(data, headers[index], what)
 
 
@@ -199,7 +195,7 @@ def _symbol_entries(table: bytes, architecture: Architecture) -> Iterator[tuple[
     order = "<" if architecture.little_endian else ">"
     layout = struct.Struct(order + ("IIIBxH" if architecture.bits == 32 else "IBxHQQ"))
     if len(table) % layout.size:
-        raise _CorruptError("the symbol table ends inside a symbol")
+        raise MalformedError("the symbol table ends inside a symbol")
     entries = layout.iter_unpack(table)
     if architecture.bits == 32:
         return entries

@@ -7,7 +7,6 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.image.firmware import Firmware, Section
@@ -16,20 +15,6 @@ _ARMLINK_ROW = struct.Struct("<4I")  # source, destination, size, routine
 _IAR_UNPACKER = re.compile(r"__iar_(?!data_|zero_)\w+?_init\w*3")
 # IAR names a section for its placement and its content: "P2 rw", "P2 zi", or "P2 s0" when mixed.
 _IAR_WITHOUT_VALUES = (" zi", " ui")
-
-
-class Unpacking(NamedTuple):
-    """A call that start-up code makes."""
-
-    routine: int
-    arguments: tuple[int, ...] = ()
-
-
-def unpackings(firmware: Firmware) -> list[Unpacking]:
-    """The calls that fill the packed sections."""
-    if whole_table := firmware.symbol("__iar_data_init3"):
-        return [Unpacking(whole_table.address)]
-    return list(_armlink_unpackings(firmware))
 
 
 def with_packed_sections(firmware: Firmware) -> Firmware:
@@ -52,8 +37,7 @@ def _iar_sections(firmware: Firmware) -> Iterator[Section]:
 
 def _armlink_sections(firmware: Firmware) -> Iterator[Section]:
     """armlink gives a section its address in RAM, with the size and the bytes it has in flash."""
-    rows = [unpacking.arguments for unpacking in _armlink_unpackings(firmware)]
-    sizes = {(source, destination): size for source, destination, size in rows}
+    sizes = {(source, target): size for _, (source, target, size) in unpackings(firmware)}
     for section in firmware.sections:
         size = sizes.get((section.load_address, section.address))
         if size is None or not section.initialised:
@@ -66,7 +50,10 @@ def _armlink_sections(firmware: Firmware) -> Iterator[Section]:
         )
 
 
-def _armlink_unpackings(firmware: Firmware) -> Iterator[Unpacking]:
+def unpackings(firmware: Firmware) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """The routine and the arguments of each call that fills the packed sections at start-up."""
+    if whole_table := firmware.symbol("__iar_data_init3"):
+        yield whole_table.address, ()
     start, end = (firmware.symbol(f"Region$$Table$${edge}") for edge in ("Base", "Limit"))
     table = firmware.read(start.address, end.address - start.address) if start and end else None
     if not table or len(table) % _ARMLINK_ROW.size:
@@ -74,4 +61,4 @@ def _armlink_unpackings(firmware: Firmware) -> Iterator[Unpacking]:
     routines = {s.address for s in firmware.symbols if s.name.startswith("__decompress")}
     for source, destination, size, routine in _ARMLINK_ROW.iter_unpack(table):
         if routine & ~1 in routines:
-            yield Unpacking(routine & ~1, (source, destination, size))
+            yield routine & ~1, (source, destination, size)

@@ -141,6 +141,16 @@ class LinkedTflm(SymbolIndex):
             return None
         return function.address not in self.program.reachable_from(prepares)
 
+    @property
+    def npu_fast_memory(self) -> int | None:
+        """The constant size in `ethosu_init(driver, registers, fast_memory, size, ...)`."""
+        program, setup = self.program, self.firmware.symbol("ethosu_init")
+        if program is None or setup is None:
+            return None
+        sizes = [program.argument(call, 3) for call in program.calls_to(setup.address)]
+        constants = [size for size in sizes if isinstance(size, int)]
+        return max(constants) if constants and len(constants) == len(sizes) else None
+
     @cached_property
     def _esp_components(self) -> dict[str, str] | None:
         is_esp = self.kernels in ("esp-nn", "esp-nn-s3")

@@ -77,7 +77,10 @@ def _read(path: str) -> _File:
     # TFLM does not look for the marker, and some tools leave it out.
     if has_marker(data) or starts_like_model(data):
         return _File(Input(path, "model", digest), models=(_model_file(path, data, digest),))
-    return _read_text(path, _text(path, data), digest)
+    if mistake := file_types.mistaken_type(data):
+        raise InputError(f"{path}: {mistake}")
+    # Paths and comments come in any code page, and nothing that is read depends on them.
+    return _read_text(path, data.decode("utf-8-sig", errors="replace"), digest)
 
 
 def _read_text(path: str, text: str, digest: str) -> _File:
@@ -124,13 +127,6 @@ def _is_elf(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_ELF_MAGIC)) == _ELF_MAGIC
-
-
-def _text(path: str, data: bytes) -> str:
-    if mistake := file_types.mistaken_type(data):
-        raise InputError(f"{path}: {mistake}")
-    # Paths and comments come in any code page, and nothing that is read depends on them.
-    return data.decode("utf-8-sig", errors="replace")
 
 
 def _model_file(path: str, data: bytes, digest: str) -> ModelSource:

@@ -16,13 +16,10 @@ def with_initial_data(firmware: Firmware) -> Firmware:
     contents = _unpacked(firmware, packed) if packed and arch_of(firmware).has_emulator() else {}
     if firmware.data is None or not contents:
         return firmware
-    data, sections = firmware.data, []
-    for section in firmware.sections:
-        if section in contents:
-            sections.append(replace(section, file_offset=len(data)))
-            data += contents[section]
-        else:
-            sections.append(section)
+    data, offsets = firmware.data, {}
+    for section, content in contents.items():
+        offsets[section], data = len(data), data + content
+    sections = (replace(s, file_offset=offsets.get(s, s.file_offset)) for s in firmware.sections)
     return replace(firmware, data=data, sections=tuple(sections))
 
 
@@ -31,8 +28,8 @@ def _unpacked(firmware: Firmware, packed: list[Section]) -> dict[Section, bytes]
 
     try:
         machine = Machine(firmware)
-        for unpacking in unpackings(firmware):
-            if machine.call(unpacking.routine, unpacking.arguments, _BUDGET) is None:
+        for routine, arguments in unpackings(firmware):
+            if machine.call(routine, arguments, _BUDGET) is None:
                 return {}
         return {section: machine.memory.read(section.address, section.size) for section in packed}
     except EmulationError:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.core.errors import InputError
 from tflm_lint.image.firmware import LinkMap
 from tflm_lint.image.maps import armlink, gnu, iar, lld
-from tflm_lint.image.maps.errors import MapError
 from tflm_lint.image.maps.section_names import with_names_from_sections
 
 _LINKERS = (lld, iar, armlink, gnu)
@@ -23,7 +23,7 @@ def read_map(path: str, text: str) -> LinkMap:
         text = gnu.without_preamble(text)
     try:
         link_map: LinkMap = linker.read(path, "\n".join(map(str.rstrip, text.split("\n"))))
-    except MapError as error:
+    except MalformedError as error:
         raise InputError(f"{path}: {error}") from error
     if not link_map.sections:
         raise InputError(f"{path}: the map places nothing in memory; see the linker's messages")

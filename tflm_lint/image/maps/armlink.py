@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol
-from tflm_lint.image.maps.errors import MapError, TruncatedMapError
+from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol, SymbolKind
 
 _OPENING = re.compile(r"\s*+(?:Component: [^\n]{0,200}Tool: armlink|ARM Linker, )")
 _SYMBOL_TABLE = "\nImage Symbol Table"
@@ -24,7 +23,7 @@ _ROW = re.compile(
 )
 _SYMBOL_VALUE = re.compile(rf" {_HEX} ++(?:\d++ ++)?(?:Thumb |ARM )?(\w++) ++(\d{{1,10}}) ++(.*)")
 _TOTAL = re.compile(r"Total (ROM|RW) ++Size \([\w +]++\) ++(\d{1,12})")
-_KINDS: dict[str, Literal["function", "object"]] = {"Code": "function", "Data": "object"}
+_KINDS: dict[str, SymbolKind] = {"Code": "function", "Data": "object"}
 _LINKER_OBJECT = "anon$$obj.o"
 
 
@@ -55,7 +54,9 @@ def read(path: str, text: str) -> LinkMap:
         raise _without_memory_map(text)
     loads, executions = _read_memory_map(memory_map)
     if not executions or executions[-1].filled < executions[-1].size:
-        raise TruncatedMapError("the end of its last execution region")
+        raise MalformedError(
+            "truncated linker map: it ends before the end of its last execution region"
+        )
     return LinkMap(
         path=path,
         linker="armlink",
@@ -67,12 +68,12 @@ def read(path: str, text: str) -> LinkMap:
     )
 
 
-def _without_memory_map(text: str) -> MapError:
+def _without_memory_map(text: str) -> MalformedError:
     """When sections do not fit, armlink gives up before it assigns addresses."""
     totals = dict(_TOTAL.findall(text))
     if len(totals) < 2:
-        return TruncatedMapError("its memory map")
-    return MapError(
+        return MalformedError("truncated linker map: it ends before its memory map")
+    return MalformedError(
         f"no memory map, so the link failed or lacked --map; the program needs "
         f"{in_bytes(int(totals['ROM']))} of flash and {in_bytes(int(totals['RW']))} of RAM"
     )

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Symbol
-from tflm_lint.image.maps.errors import MapError, TruncatedMapError
-from tflm_lint.image.maps.output_sections import OutputSection, is_never_loaded, link_map_of
+from tflm_lint.image.maps.output_sections import NEVER_LOADED, OutputSection, link_map_of
 from tflm_lint.image.maps.section_names import symbol_in, symbol_kind
 
 _HEX = r"0x([0-9a-f]{1,16})\b"
@@ -46,7 +46,7 @@ def read(path: str, text: str) -> LinkMap:
     table_end = text.find(_CATCH_ALL_REGION)
     output_file = _OUTPUT_FILE.search(text, table_end) if table_end >= 0 else None
     if output_file is None:
-        raise TruncatedMapError("its OUTPUT line")
+        raise MalformedError("truncated linker map: it ends before its OUTPUT line")
     file_format = output_file[1].rpartition(" ")[2]
     machine = next((machine for machine in _MACHINES if machine in file_format), None)
     empty = LinkMap(path, "gnu", machine, _regions(text[:table_end]))
@@ -57,7 +57,7 @@ def read(path: str, text: str) -> LinkMap:
 def _regions(table: str) -> tuple[LinkRegion, ...]:
     rows = _REGION.findall(table)
     if len(rows) > _MAX_REGIONS:
-        raise MapError(f"more than the limit of {_MAX_REGIONS} memory regions")
+        raise MalformedError(f"more than the limit of {_MAX_REGIONS} memory regions")
     return tuple(
         LinkRegion(name, int(origin, 16), int(size, 16), attributes)
         for name, origin, size, attributes in rows
@@ -69,7 +69,7 @@ def _output_sections(script: str, assigned: dict[str, int]) -> Iterator[OutputSe
     for block in _UNINDENTED.split(script)[1:]:
         _read_assignments(block, assigned)
         header = _OUTPUT_SECTION.match(block)
-        if header is None or is_never_loaded(header[1]):
+        if header is None or NEVER_LOADED.match(header[1]):
             continue
         name, address, size, load_address = header.groups()
         output = OutputSection(
@@ -101,17 +101,13 @@ def _read_content(body: str, output: OutputSection) -> None:
             continue
         address, size, rest = int(entry[1], 16), entry[2], entry[3]
         if size is None:
-            if listed and _is_symbol(rest):
+            if listed and not (_REMARK.match(rest) or _ASSIGNMENT.match(rest)):
                 listed[-1][1].append((address, rest))
         elif _LITERAL.match(rest):
             output.has_literals = True
         elif name != "*fill*":
             listed.append((Contribution(name, address, int(size, 16), rest.strip()), []))
     _keep(listed, output)
-
-
-def _is_symbol(text: str) -> bool:
-    return not (_REMARK.match(text) or _ASSIGNMENT.match(text))
 
 
 def _keep(listed: list[tuple[Contribution, list[_Label]]], output: OutputSection) -> None:
@@ -136,13 +132,10 @@ def _symbols(part: Contribution, labels: list[_Label]) -> Iterator[Symbol]:
     end = part.address + part.size
     inside = [(address, name) for address, name in labels if part.address <= address <= end]
     following = dict(pairwise(sorted({end, *(address for address, _ in inside)})))
-    is_bound = len(following) > 1 or not _is_named_for(part.name, inside)
+    held = symbol_in(part.name) or ""
+    is_named_for_it = held.startswith("_Z") or any(name == held for _, name in inside)
+    is_bound = len(following) > 1 or not is_named_for_it
     for address, name in inside:
         size = following.get(address, end) - address
         kind = symbol_kind(part.name) if size else "other"
         yield Symbol(name, address, size, kind, origin=part.origin, size_is_bound=is_bound)
-
-
-def _is_named_for(section_name: str, labels: list[_Label]) -> bool:
-    held = symbol_in(section_name) or ""
-    return held.startswith("_Z") or any(name == held for _, name in labels)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol, SymbolKind
-from tflm_lint.image.maps.errors import MapError, TruncatedMapError
 
 _BANNER = re.compile(r"[\s#]*+IAR ELF Linker ([^\n]*)")
 _CHAPTER = re.compile(r"^\*\*\* ([A-Z ]++)$", re.MULTILINE)
@@ -34,7 +34,7 @@ def recognises(text: str) -> bool:
 def read(path: str, text: str) -> LinkMap:
     errors = _ERRORS.search(text)
     if errors is None:
-        raise TruncatedMapError("its count of errors")
+        raise MalformedError("truncated linker map: it ends before its count of errors")
     _, *titled = _CHAPTER.split(text)
     chapters = dict(zip(titled[::2], titled[1::2], strict=True))
     summary = chapters.get("PLACEMENT SUMMARY", "")
@@ -144,7 +144,9 @@ def _unplaced(text: str, placed: list[Section]) -> list[Section]:
                     Section("unplaced", start, start, length, not in_flash, False, in_flash)
                 )
     if not sections:
-        raise MapError("the link failed, and the map does not say why; see the linker's messages")
+        raise MalformedError(
+            "the link failed, and the map does not say why; see the linker's messages"
+        )
     return sections
 
 

@@ -2,9 +2,9 @@
 
 import re
 
+from tflm_lint.core.cursor import MalformedError
 from tflm_lint.image.firmware import Contribution, LinkMap, Symbol
-from tflm_lint.image.maps.errors import TruncatedMapError
-from tflm_lint.image.maps.output_sections import OutputSection, is_never_loaded, link_map_of
+from tflm_lint.image.maps.output_sections import NEVER_LOADED, OutputSection, link_map_of
 from tflm_lint.image.maps.section_names import symbol_kind
 
 _HEADER = re.compile(r"\s*+VMA ++LMA ++Size ++Align ++Out ++In ++Symbol")
@@ -24,7 +24,7 @@ def recognises(text: str) -> bool:
 
 def read(path: str, text: str) -> LinkMap:
     if " .shstrtab" not in text:
-        raise TruncatedMapError("its last section, .shstrtab")
+        raise MalformedError("truncated linker map: it ends before its last section, .shstrtab")
     machine = next((name for mark, name in _MACHINES.items() if f" {mark}\n" in text), None)
     listed: list[OutputSection] = []
     assigned: dict[str, int] = {}
@@ -45,7 +45,7 @@ def read(path: str, text: str) -> LinkMap:
             listed.append(OutputSection(entry, address, int(row[2], 16), size))
         elif listed and _LITERAL.match(entry):
             listed[-1].has_literals = True
-    loaded = [output for output in listed if not is_never_loaded(output.name)]
+    loaded = [output for output in listed if not NEVER_LOADED.match(output.name)]
     return link_map_of(LinkMap(path, "lld", machine), loaded, assigned)
 
 

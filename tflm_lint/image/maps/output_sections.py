@@ -12,7 +12,7 @@ from itertools import pairwise
 from tflm_lint.image.firmware import Contribution, LinkMap, LinkRegion, Section, Symbol
 from tflm_lint.image.maps.section_names import Content, content_of
 
-_NEVER_LOADED = re.compile(
+NEVER_LOADED = re.compile(
     r"\.(?:z?debug|comment|stab|line$|symtab|strtab|shstrtab|xt\.|xtensa\.info|gnu\.build|llvm)"
     r"|\.\w+\.attributes$|\.note\.GNU-stack|\.arcextmap|/DISCARD/"
 )
@@ -43,10 +43,6 @@ class OutputSection:
     @property
     def is_copied(self) -> bool:
         return self.load_address != self.address
-
-
-def is_never_loaded(name: str) -> bool:
-    return _NEVER_LOADED.match(name) is not None
 
 
 def _in_memory(
