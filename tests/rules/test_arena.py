@@ -176,7 +176,7 @@ def test_a_vela_model_needs_its_fast_scratch(tmp_path, monkeypatch, given, verdi
     constants = [model.constant((16,), "UINT8") for _ in range(2)]
     tensors = [model.tensor((size,), "UINT8") for size in (1024, 512, 16)]
     model.op("ethos-u", constants + tensors, [model.tensor((16,), "INT8")], custom=b"\1\4\1")
-    monkeypatch.setattr("tflm_lint.analysis.firmware_facts.fast_memory_size", lambda *_: given)
+    monkeypatch.setattr("tflm_lint.linked.tflm.LinkedTflm.npu_fast_memory", given)
     (tmp_path / "vela.tflite").write_bytes(model.build())
     config = write_config(tmp_path, "[custom-ops.ethos-u]")
     report = check(FIRMWARE / "model_not_found.elf", tmp_path / "vela.tflite", config=config)

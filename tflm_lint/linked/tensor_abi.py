@@ -38,7 +38,8 @@ def tensor_abi(tflm: LinkedTflm) -> TensorAbi:
     if library is None and program:
         library = library_layout(program, tflm)
     if library is None:
-        library = next((layout for layout in (True, False) if units.library_has(layout)), None)
+        seen = (flag for flag in (True, False) for _, is_tflm in units.defining(flag) if is_tflm)
+        library = next(seen, None)
     if library is None:
         return TensorAbi()
     by_code = application_layouts(program, tflm) if program else {}
@@ -55,12 +56,9 @@ class _Units:
         self._firmware = firmware
         self._sections = DebugSections(firmware)
 
-    def library_has(self, is_static: bool) -> bool:
-        return any(is_library for _, is_library in self._defining(is_static))
-
     def application_with(self, is_static: bool) -> str | None:
         """A function that is linked from a file of the application with this layout."""
-        for unit, is_library in self._defining(is_static):
+        for unit, is_library in self.defining(is_static):
             with suppress(MalformedError):
                 for address in () if is_library else filter(None, unit.definitions):
                     symbol = self._firmware.symbol_at(address)
@@ -69,7 +67,7 @@ class _Units:
                         return symbol.name
         return None
 
-    def _defining(self, is_static: bool) -> Iterator[tuple[Unit, bool]]:
+    def defining(self, is_static: bool) -> Iterator[tuple[Unit, bool]]:
         for name, position, size in self._mentions:
             if TENSOR_SIZES[size] != is_static:
                 continue

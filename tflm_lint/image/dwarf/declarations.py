@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 from tflm_lint.arch.registry import arch_of
@@ -30,7 +30,7 @@ class Declarations:
         self._architecture = firmware.architecture
         self._code_bit = arch_of(firmware).code_bit
         self._sections = DebugSections(firmware)
-        self._units: dict[int, Unit] = {}
+        self._unit = cache(partial(Unit, self._sections))
         self._broken: set[int] = set()
 
     def of(self, symbol: Symbol) -> Location | None:
@@ -90,11 +90,6 @@ class Declarations:
                 yield self._address_tables[after - 1][1]
         operation = b"" if is_function else bytes([OP_ADDR])
         yield from islice(self._sections.find("info", operation + encoded), _MOST_PLACES)
-
-    def _unit(self, start: int) -> Unit:
-        if start not in self._units:
-            self._units[start] = Unit(self._sections, start)
-        return self._units[start]
 
     @cached_property
     def _code_ranges(self) -> list[tuple[int, int, int]]:
