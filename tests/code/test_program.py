@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from fixtures.stack import recipes
 from tests.support.elf_builder import ARM, FLASH, RISCV
 from tests.support.stacks import assembled, function_named, program_of
+from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.call_frames import frame_sizes
 from tflm_lint.code.origins import Origins
+from tflm_lint.platforms.esp_idf import EspIdf
 
 RETURN = "7047"  # bx lr
 
@@ -135,7 +137,7 @@ def test_any_bytes_are_followed_without_a_crash(machine, first, second):
 
 def test_a_fault_handler_that_never_returns_is_no_interrupt():
     program = program_of("calls_m4f_o2")
-    vectors = program.arch.vectors(Origins(program))
+    vectors = program.arch.vectors(Origins(program), VectorSymbols())
     assert program.layout.name(vectors.reset) == "Reset_Handler"
     assert [program.layout.name(handler) for handler in vectors.handlers] == [
         *("Default_Handler", "Default_Handler", "PendSV_Handler", "SysTick_Handler")
@@ -146,5 +148,5 @@ def test_a_fault_handler_that_never_returns_is_no_interrupt():
 def test_esp_idfs_crash_reporter_is_no_interrupt():
     mret = "73002030"
     program = assembled(RISCV, on_timer=mret, _panic_handler=mret)
-    handlers = program.arch.vectors(Origins(program)).handlers
+    handlers = program.arch.vectors(Origins(program), EspIdf.vectors).handlers
     assert [program.layout.name(handler) for handler in handlers] == ["on_timer"]

@@ -6,13 +6,13 @@ from pathlib import Path
 from tests.support.model_builder import ModelBuilder
 from tflm_lint.analysis.deployment import Deployment, Need
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.memory.bounds import memory_bounds
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Architecture, Firmware, LinkMap, LinkRegion, Section, Symbol
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
-from tflm_lint.platforms.bounds import memory_bounds
 from tflm_lint.rules.rule import Problem
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.targets.lookup import find_target

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from tflm_lint.analysis.deployment import Interpreter
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.memory.bounds import memory_bounds
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
@@ -17,7 +18,6 @@ from tflm_lint.linked.models import embedded_models
 from tflm_lint.linked.tensor_abi import tensor_abi
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
-from tflm_lint.platforms.bounds import memory_bounds
 from tflm_lint.replay.run import replay
 from tflm_lint.targets.profile import Target
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -29,6 +29,15 @@ class Vectors(NamedTuple):
     handlers: tuple[int, ...] = ()  # one for each interrupt, so a handler may occur often
     faults: tuple[int, ...] = ()  # those for faults, unless they only report a crash and stop
     hidden_by: tuple[int, ...] = ()  # the functions that install handlers which are not known
+
+
+class VectorSymbols(NamedTuple):
+    """The names by which an image's platforms set up interrupts."""
+
+    tables: Sequence[str] = ()
+    installers: Sequence[str] = ()  # each puts its second argument into a vector table
+    removers: Sequence[str] = ()  # these only put back what an installer was given
+    crash_handlers: Sequence[str] = ()  # working firmware never enters them
 
 
 class ExceptionFrame(NamedTuple):
@@ -88,6 +97,10 @@ class Arch:
         """The stack pointer that the hardware loads at reset, if it loads one."""
         return None
 
+    def limits_stack(self, firmware: Firmware) -> bool:
+        """Whether the image sets a register that makes the processor fault below an address."""
+        return False
+
     def can_decode(self, built: Architecture) -> bool:
         """Whether `decoder`, `vectors` and `emulator` may be called for such an image."""
         return False
@@ -95,8 +108,9 @@ class Arch:
     def decoder(self, firmware: Firmware) -> Decoder:
         return cast("Decoder", import_module(f"{self.__module__}.decoder").Decoder(firmware))
 
-    def vectors(self, origins: Origins) -> Vectors:
-        return cast("Vectors", import_module(f"{self.__module__}.vectors").find_vectors(origins))
+    def vectors(self, origins: Origins, symbols: VectorSymbols) -> Vectors:
+        module = import_module(f"{self.__module__}.vectors")
+        return cast("Vectors", module.find_vectors(origins, symbols))
 
     def exception_frame(self, built: Architecture) -> ExceptionFrame | None:
         """None where the hardware pushes nothing, and one handler may serve every trap."""

@@ -49,7 +49,7 @@ class Origins:
                 return None
             calls = self.program.calls_to(function)
             passed = (self.argument(call, position, self.any_caller(call.caller)) for call in calls)
-            return _union(passed, is_exact=len(calls) == 1) if calls else None
+            return union(passed, is_exact=len(calls) == 1) if calls else None
 
         return Scope(function, argument)
 
@@ -72,7 +72,7 @@ class Origins:
         self._nesting += 1
         try:
             if value.kind == "choice":
-                return _union(self.trace(member, scope) for member in alternatives(value))
+                return union(self.trace(member, scope) for member in alternatives(value))
             found = self._base(value.base, scope)
         finally:
             self._nesting -= 1
@@ -85,7 +85,7 @@ class Origins:
         if (position := self.program.parameter_position(value)) is not None:
             return scope.argument(position)
         if (address := loaded_from(value)) is not None:
-            return _union(self._load(each, scope) for each in alternatives(address))
+            return union(self._load(each, scope) for each in alternatives(address))
         call = self.program.producer(scope.function, value)
         return self._result(call, scope) if call else None
 
@@ -98,12 +98,12 @@ class Origins:
             *self.program.results(call.target),
             *(Symbolic("result", t.address) for t in tails),
         ]
-        return _union(self.trace(result, scope) for result in results) if results else None
+        return union(self.trace(result, scope) for result in results) if results else None
 
     def _load(self, address: Value, scope: Scope) -> Constants | None:
         if isinstance(address, Symbolic) and (stride := stride_of(address)):
             elements = self.tables.elements(address.offset & WORD_MASK, stride)
-            return None if elements is None else _union(map(self.word, elements))
+            return None if elements is None else union(map(self.word, elements))
         base = address if isinstance(address, int) else address.base
         offset = 0 if isinstance(address, int) else address.offset
         pointers = self.trace(base, scope)
@@ -111,7 +111,7 @@ class Origins:
             return None
         # A null pointer is tested for, not followed. If it is all there is, nothing is loaded.
         places = [(pointer + offset) & WORD_MASK for pointer in pointers.values if pointer]
-        return _union(map(self.word, places), pointers.is_exact)
+        return union(map(self.word, places), pointers.is_exact)
 
     def word(self, address: int) -> Constants | None:
         """All that a word of memory ever holds."""
@@ -132,7 +132,7 @@ class Origins:
         if variable is None:
             return None
         stores = self.variables.stored_in(address, variable)
-        found = _union(self._stored(function, what) for function, what in stores)
+        found = union(self._stored(function, what) for function, what in stores)
         if found is None:
             return None
         values = found.values | {initial}
@@ -151,7 +151,7 @@ class Origins:
         return self.values_in(function, what)
 
 
-def _union(parts: Iterable[Constants | None], is_exact: bool = True) -> Constants | None:
+def union(parts: Iterable[Constants | None], is_exact: bool = True) -> Constants | None:
     values: set[int] = set()
     for part in parts:
         if part is None or len(values) > _MOST_VALUES:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from tflm_lint.core.spans import Span
 from tflm_lint.image.names import qualified_name, short_name
 
 # How many symbols may start inside another, as the entry points of assembly routines do.
@@ -96,9 +97,9 @@ class Architecture:
     short_enums: bool | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Firmware:
-    """The sections, symbols and bytes of a linked program."""
+    """One linked image. It is compared by identity, so that it can be the key of a cache."""
 
     path: str
     architecture: Architecture
@@ -141,6 +142,20 @@ class Firmware:
     def symbol(self, name: str) -> Symbol | None:
         """The symbol that the linker spells so; a global one rather than a local one."""
         return self._by_name.get(name)
+
+    def address_of(self, *names: str) -> int | None:
+        """The address, or the value, of the first of these symbols that the image has."""
+        return next((symbol.address for symbol in map(self.symbol, names) if symbol), None)
+
+    def area(self, name: str, end: str | None = None) -> Span | None:
+        """The object or the section called `name`, or the addresses from `name` up to `end`."""
+        if end:
+            first, last = self.address_of(name), self.address_of(end)
+            return None if first is None or last is None or last < first else Span(first, last)
+        symbol = self.symbol(name)
+        if symbol and symbol.size and symbol.kind != "function":
+            return Span(symbol.address, symbol.end)
+        return next((Span(s.address, s.end) for s in self.sections if s.name == name), None)
 
     def symbol_at(self, address: int) -> Symbol | None:
         """The innermost symbol whose bytes include `address`."""

@@ -15,15 +15,16 @@ from tflm_lint.linked.api import (
     model_at,
     planner_of,
 )
-from tflm_lint.linked.construction import HEAP_FUNCTIONS, Construction
+from tflm_lint.linked.construction import Construction
 from tflm_lint.linked.edge_impulse import configured_arenas
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
+from tflm_lint.platforms.c_library import allocator_name
+from tflm_lint.platforms.detect import platforms_of
 
 # How far up its callers a wrapper's arguments are followed, and along how many ways.
 _WRAPPER_DEPTH = 3
 _MOST_CHAINS = 16
-_OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 
 
 def constructions(tflm: LinkedTflm, embedded: Sequence[ModelSource]) -> tuple[Construction, ...]:
@@ -143,8 +144,8 @@ class _Reader:
             return replace(construction, storage="stack")
         producer = self._producer(use, "arena")
         name = self._program.layout.name(producer[-1].target or 0) if producer else ""
-        name = "malloc" if name in _OPERATOR_NEW else name.removeprefix("__wrap_")
-        if name in HEAP_FUNCTIONS:
+        name = allocator_name(name)
+        if name in platforms_of(self._program.firmware).table(lambda p: p.allocators):
             return replace(construction, storage="heap", heap_function=name)
         if values["arena"]:
             return replace(construction, storage="static", arena_address=values["arena"])

@@ -5,16 +5,6 @@ from typing import Literal
 
 from tflm_lint.model.graph import Model
 
-# Where an arena on the heap comes from, and the positions of the arguments that give its size.
-HEAP_FUNCTIONS: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(("malloc", "pvPortMalloc", "k_malloc", "rt_malloc", "heap_caps_malloc"), (0,)),
-    **dict.fromkeys(("calloc", "pvPortCalloc", "k_calloc", "heap_caps_calloc"), (0, 1)),
-    **dict.fromkeys(("_malloc_r", "memalign", "aligned_alloc", "k_aligned_alloc"), (1,)),
-    "heap_caps_aligned_alloc": (1,),
-    "_calloc_r": (1, 2),
-    "_memalign_r": (2,),
-}
-
 
 @dataclass(frozen=True)
 class Resolver:
@@ -48,5 +38,5 @@ class Construction:
     resolver: Resolver | None = None
     interpreter_address: int | None = None
     allocator: int | None = None  # equal for interpreters that share one MicroAllocator
-    heap_function: str | None = None  # what an arena on the heap came from, such as "pvPortMalloc"
+    heap_function: str | None = None  # what an arena on the heap came from
     split_arenas: bool = False  # separate persistent and non-persistent arenas

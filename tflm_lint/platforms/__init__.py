@@ -1,1 +1,1 @@
-"""One module for each SDK, RTOS or C library."""
+"""One module for each SDK, RTOS or C library. `interface` says what each may declare."""

@@ -5,8 +5,6 @@ from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.allocator_hooks import AllocatorHooks
 from tflm_lint.replay.log import Log
 from tflm_lint.replay.machine import Machine
-from tflm_lint.replay.routines import install_rom_library
-from tflm_lint.replay.rp2040 import install_boot_rom
 from tflm_lint.replay.stand_ins import StandIns
 
 
@@ -21,5 +19,3 @@ class Device:
         self.stand_ins = StandIns(self.machine, firmware)
         self.log = Log(self.machine, firmware)
         self.allocator_hooks = AllocatorHooks(self.machine, tflm)
-        is_riscv = firmware.architecture.machine == "riscv"
-        (install_rom_library if is_riscv else install_boot_rom)(self.machine, firmware)

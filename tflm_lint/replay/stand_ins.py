@@ -1,46 +1,34 @@
 """What set-up code expects of a C library and an RTOS, neither of which has been started."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.linked.construction import HEAP_FUNCTIONS
+from tflm_lint.platforms.c_library import GUARD_ACQUIRE, GUARD_RELEASE
+from tflm_lint.platforms.detect import platforms_of
+from tflm_lint.platforms.interface import Creator
 from tflm_lint.replay.machine import Machine
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
-_DO_NOTHING = (
-    *("free", "_free_r", "vPortFree", "k_free", "rt_free", "heap_caps_free"),
-    *("printf", "iprintf", "vprintf", "fprintf", "fiprintf", "vfprintf", "puts", "fputs", "printk"),
-    *("DebugLog", "atexit", "__cxa_atexit", "__aeabi_atexit"),
-)
-_NEVER_RETURN = ("abort", "exit", "_exit", "__assert_func", "__aeabi_assert", "__cxa_pure_virtual")
-# The positions of a task's function and of its argument, and the status that means success.
-_TASK_CREATORS = {
-    **{
-        f"xTaskCreate{memory}{cores}": (0, 3, 1)
-        for memory in ("", "Static")
-        for cores in ("", "PinnedToCore", "AffinitySet")
-    },
-    "osThreadNew": (0, 1, 1),
-    "pthread_create": (2, 3, 0),
-    "z_impl_k_thread_create": (3, 4, 1),
-    "_tx_thread_create": (2, 3, 0),
-    "_txe_thread_create": (2, 3, 0),
-}
-
 
 class StandIns:
+    """Replaces the allocators, thread creators and ROM routines that the platforms declare."""
+
     def __init__(self, machine: Machine, firmware: Firmware) -> None:
         self.tasks: dict[int, int] = {}  # the argument of each task's function
         self._machine = machine
         self._blocks: list[tuple[range, str]] = []
         self._next_block = machine.memory.areas.heap.start
+        platforms = platforms_of(firmware)
+        self._allocators = platforms.table(lambda p: p.allocators)
+        creators = platforms.table(lambda p: p.thread_creators).items()
         stand_ins: dict[str, Callable[[], int | None]] = {
-            **{name: partial(self._allocate, name) for name in HEAP_FUNCTIONS},
-            **dict.fromkeys(_DO_NOTHING, lambda: 0),
-            **{name: partial(self._create_task, *how) for name, how in _TASK_CREATORS.items()},
-            "__cxa_guard_acquire": lambda: ~machine.memory.word(machine.argument(0)) & 1,
-            "__cxa_guard_release": lambda: machine.memory.write(machine.argument(0), b"\1"),
+            **{name: partial(self._allocate, name) for name in self._allocators},
+            **dict.fromkeys(["DebugLog", *platforms.all(lambda p: p.skipped_in_replay)], lambda: 0),
+            **{name: partial(self._create_task, how) for name, how in creators if how.parameter},
+            GUARD_ACQUIRE: lambda: ~machine.memory.word(machine.argument(0)) & 1,
+            GUARD_RELEASE: lambda: machine.memory.write(machine.argument(0), b"\1"),
         }
         by_address = {
             symbol.address: stand_in
@@ -50,8 +38,10 @@ class StandIns:
         }
         for address, stand_in in by_address.items():
             machine.replace(address, stand_in)
-        for symbol in filter(None, map(firmware.symbol, _NEVER_RETURN)):
+        for symbol in filter(None, map(firmware.symbol, platforms.all(lambda p: p.ends_replay))):
             machine.watch(symbol.address, lambda: machine.stop("crashed"))
+        for platform in platforms:
+            platform.install_rom(machine)
 
     def reserve(self, size: int) -> int:
         """Zeroed memory that is never reused, or null when there is not that much."""
@@ -66,13 +56,12 @@ class StandIns:
         return next((name for block, name in self._blocks if address in block), None)
 
     def _allocate(self, name: str) -> int:
-        size = 1
-        for position in HEAP_FUNCTIONS[name]:
-            size *= self._machine.argument(position)
+        size = math.prod(map(self._machine.argument, self._allocators[name]))
         start = self.reserve(size)
         self._blocks.append((range(start, start + size if start else 0), name))
         return start
 
-    def _create_task(self, function: int, argument: int, success: int) -> int:
-        self.tasks[self._machine.argument(function) & ~1] = self._machine.argument(argument)
-        return success
+    def _create_task(self, creator: Creator) -> int:
+        entry = self._machine.argument(creator.entry.position) & ~self._machine.arch.code_bit
+        self.tasks[entry] = self._machine.argument(creator.parameter or 0)
+        return creator.success

@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.memory.account import Account
+from tflm_lint.analysis.memory.bounds import Bounds
 from tflm_lint.analysis.memory.claims import Claim, claims_of
 from tflm_lint.analysis.memory.heap import charge_heap, charge_resized_arenas
 from tflm_lint.analysis.memory.layout import Layout, lay_out
-from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.overflows import placements, target_overflows
 from tflm_lint.analysis.memory.regions import Region
 from tflm_lint.analysis.memory.results import KINDS, Ledger, Overflow, Use
 from tflm_lint.analysis.memory.stacks import StackDemand, charge_stacks, stack_demands
-from tflm_lint.analysis.memory.symbols import SymbolIndex
+from tflm_lint.analysis.memory.symbols import LargestSymbols
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.platforms.bounds import Bounds
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Target
 
@@ -46,7 +45,7 @@ def build_ledger(
     if flash := ledger.fullest("flash"):
         flash.charge(Use.RESERVE, config.flash_reserve)
 
-    index = SymbolIndex(firmware)
+    index = LargestSymbols(firmware)
     summaries = {account: account.summary(index) for account in accounts}
     addresses = (d.arena.address for d in deployments if d.arena and d.arena.address is not None)
     return Ledger(

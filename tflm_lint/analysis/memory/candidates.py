@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.memory.account import Account
 from tflm_lint.analysis.memory.heap import charge_arena
-from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.regions import memory_regions
 from tflm_lint.analysis.memory.results import Ledger, Use
 from tflm_lint.config import Config

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.memory.bounds import Bounds, holds_only_heap
 from tflm_lint.analysis.memory.results import Use
 from tflm_lint.core.spans import Span, joined
 from tflm_lint.image.firmware import Firmware, Section, Symbol
 from tflm_lint.image.names import words_of
-from tflm_lint.platforms.bounds import STACK_PLACEHOLDER, Bounds, holds_only_heap
+from tflm_lint.platforms.detect import platforms_of
 
 _POINTER_SIZE = 8
 _INTERPRETER = re.compile("interpreter|resolver", re.IGNORECASE)
@@ -18,12 +19,15 @@ _INTERPRETER = re.compile("interpreter|resolver", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Claim:
+    """A range of addresses, and what the image uses it for."""
+
     span: Span
     use: Use
     section: str
     runs_at: int  # where the symbols of its first byte are
     needs_ram: bool = False
     is_copy: bool = False  # the bytes that another claim is loaded from
+    is_placeholder: bool = False  # it only proves that there is room for a stack lying elsewhere
 
     def part(self, span: Span, offset: int = 0) -> "Claim":
         """The bytes of `span`, moved by `offset`."""
@@ -38,12 +42,15 @@ def claims_of(
     objects = [*_objects(firmware, deployments), *((span, Use.STACK) for span in stacks)]
     heaps = [heap for heap in (bounds.heap, *bounds.pools) if heap and heap.reserved]
     objects += [(Span.sized(heap.start, heap.reserved), Use.HEAP) for heap in heaps]
+    placeholders = platforms_of(firmware).all(lambda p: p.stack_placeholders)
     claims = []
     for section in firmware.sections:
         copied = section.initialised and section.load_address != section.address
         needs_ram = copied or (section.writable and not section.initialised)
-        for span, use in _cut(section, objects, bounds):
-            claim = Claim(span, use, section.name, span.start, needs_ram)
+        is_placeholder = section.name in placeholders
+        rest = Use.STACK if is_placeholder else _use_of(section)
+        for span, use in _cut(section, objects, bounds, rest):
+            claim = Claim(span, use, section.name, span.start, needs_ram, False, is_placeholder)
             claims.append(claim)
             if copied:
                 claims.append(stored(claim, section.load_address - section.address))
@@ -86,14 +93,14 @@ def _objects(firmware: Firmware, deployments: Sequence[Deployment]) -> Iterator[
 
 
 def _is_interpreter(symbol: Symbol, firmware: Firmware) -> bool:
-    """The variable's own name must say so: a vtable's or a string's has the class in it too."""
+    """Only the variable's own name counts, as vtables and strings also contain the class's name."""
     section = firmware.section_at(symbol.address)
     is_named_so = any(map(_INTERPRETER.fullmatch, words_of(symbol.name)))
     return is_named_so and section is not None and section.writable
 
 
 def _cut(
-    section: Section, objects: Sequence[tuple[Span, Use]], bounds: Bounds
+    section: Section, objects: Sequence[tuple[Span, Use]], bounds: Bounds, rest: Use
 ) -> Iterator[tuple[Span, Use]]:
     whole = Span(section.address, section.end)
     heap = bounds.heap
@@ -106,12 +113,12 @@ def _cut(
             taken.append(inside)
     for piece in whole.without(taken):
         aligns_heap = heap and piece.end == heap.start and "heap" in section.name.lower()
-        yield piece, Use.PADDING if aligns_heap else _use_of(section)
+        yield piece, Use.PADDING if aligns_heap else rest
 
 
 def _use_of(section: Section) -> Use:
     name = section.name.lower()
-    if STACK_PLACEHOLDER.fullmatch(section.name) or ("stack" in name and not section.initialised):
+    if "stack" in name and not section.initialised:
         return Use.STACK
     if not section.initialised:
         return Use.BSS if section.writable else Use.CONSTANTS

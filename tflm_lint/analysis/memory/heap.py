@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.memory.account import Account
-from tflm_lint.analysis.memory.espressif import has_external_ram_driver
-from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.bounds import Bounds
+from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.results import HeapUse, Use
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.arenas import arena_candidates, static_arenas
-from tflm_lint.platforms.bounds import Bounds, HeapBounds, is_esp_idf
+from tflm_lint.platforms.detect import platforms_of
+from tflm_lint.platforms.interface import HeapBounds
 
 
 def charge_arena(account: Account, deployment: Deployment, size: int) -> None:
@@ -46,7 +46,8 @@ def charge_heap(
     home = ledger.at(heap.start if heap else None) or ledger.fullest("ram")
     if home is None:
         return use
-    external = ledger.most_free("ram", external=True) if has_external_ram_driver(firmware) else None
+    windows = platforms_of(firmware).first(lambda p: p.windows())
+    external = ledger.most_free("ram", True) if windows and windows.has_external_ram else None
     if heap:
         use = replace(use, setting=heap.setting, other_sizes=tuple(p.reserved for p in pools))
         use = _with_capacity(use, firmware, heap, home, external)
@@ -83,13 +84,13 @@ def _with_capacity(
     if heap.fills_rest and home.free is not None:
         limits.append(max(0, heap.reserved + home.free))
     use = replace(use, capacity=min(limits, default=None))
-    if firmware.symbol("vPortDefineHeapRegions"):
-        return replace(use, may_be_larger="FreeRTOS is given its own heap at run time")
-    if not is_esp_idf(firmware):
+    if doubt := platforms_of(firmware).first(lambda p: p.why_heap_may_be_larger()):
+        return replace(use, may_be_larger=doubt)
+    if not (windows := platforms_of(firmware).first(lambda p: p.windows())):
         return use
     if external and external.free is not None:
         return replace(use, capacity=max(use.capacity or 0, external.free))
-    if has_external_ram_driver(firmware):
+    if windows.has_external_ram:
         return replace(use, may_be_larger="it may include external RAM: declare that in a profile")
     if home.region.basis != "target":
         return replace(use, may_be_larger="it goes on past the link's regions: pass `--target`")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflm_lint.analysis.memory import espressif
+from tflm_lint.analysis.memory.bounds import Bounds
 from tflm_lint.analysis.memory.claims import Claim, clusters
 from tflm_lint.analysis.memory.overflows import LARGEST_ALIGNMENT, link_overflows
 from tflm_lint.analysis.memory.regions import (
@@ -20,17 +20,16 @@ from tflm_lint.analysis.memory.regions import (
     resolved,
 )
 from tflm_lint.analysis.memory.results import Overflow
-from tflm_lint.core.sizes import KIB
+from tflm_lint.analysis.memory.windows import with_whole_heap, without_windows
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.spans import Span
-from tflm_lint.image.firmware import Firmware, LinkRegion
-from tflm_lint.platforms.bounds import Bounds, is_esp_idf
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.targets.profile import Memory, Target
-
-_TEENSY_BANK, _TEENSY_RAM, _TEENSY_DTCM = 32 * KIB, 512 * KIB, 0x2000_0000
 
 
 class Layout(NamedTuple):
-    """Every byte has one address here, whatever aliases the image uses."""
+    """The claims in each region, at one address for each byte, whatever aliases the image uses."""
 
     contents: dict[Region, list[Claim]]  # with what runs past a region's end
     memories: tuple[Region, ...]  # all that the target has, whether or not the link does
@@ -54,30 +53,31 @@ class Layout(NamedTuple):
 def lay_out(
     firmware: Firmware, target: Target | None, claims: list[Claim], bounds: Bounds
 ) -> Layout:
-    links = _links(firmware)
-    is_arm = firmware.architecture.machine == "arm"
+    links = list(filter(is_memory, firmware.link_map.regions if firmware.link_map else ()))
+    for platform in platforms_of(firmware):
+        links = platform.link_regions(links)
+    off_chip = arch_of(firmware).external_memory
     memories = target.memories if target else ()
     aliases: list[Alias] = []
     packed: list[Region] = []
-    if is_esp_idf(firmware):
-        claims, packed = espressif.without_windows(firmware, claims, target)
-        links = [link for link in links if not espressif.CACHE_WINDOW.fullmatch(link.name)]
+    if windows := platforms_of(firmware).first(lambda p: p.windows()):
+        claims, packed = without_windows(firmware, windows, claims, target)
         memories = tuple(m for m in memories if m.kind == "ram" and not m.external)
-        aliases = espressif.code_alias(firmware)
+        aliases = [Alias(*alias) for alias in windows.aliases]
     homes, target_aliases = fold_aliases(memories, links, claims)
     aliases = target_aliases + aliases
     claims = [c.part(piece, offset) for c in claims for piece, offset in resolved(c.span, aliases)]
 
-    regions = link_regions(links, aliases, claims, is_arm)
+    regions = link_regions(links, aliases, claims, off_chip)
     overflows = link_overflows(firmware, links, regions)
     if target:
         regions = _on_target(in_common(regions, homes, target), homes, claims, bounds)
     if packed and bounds.heap:
-        regions = espressif.with_whole_heap(regions, memory_regions(homes), bounds.heap.start)
+        regions = with_whole_heap(regions, memory_regions(homes), bounds.heap.start)
     regions = [*filter(None, (_if_declared(region, claims) for region in regions)), *packed]
 
-    contents, outside = _deal(claims, regions, overflows)
-    contents |= regions_around(outside, target, is_arm)
+    contents, outside = _assign(claims, regions, overflows)
+    contents |= regions_around(outside, target, off_chip)
     order = sorted(contents, key=lambda r: (r.kind == "flash", r.external, r.span))
     return Layout(
         {region: contents[region] for region in order if region.span},
@@ -85,20 +85,6 @@ def lay_out(
         tuple(aliases),
         overflows,
     )
-
-
-def _links(firmware: Firmware) -> list[LinkRegion]:
-    links = list(filter(is_memory, firmware.link_map.regions if firmware.link_map else ()))
-    # A Teensy 4 deals one RAM out to two regions that each claim all of it. This symbol says how,
-    # also where there is no map, as after a build in the Arduino IDE.
-    if code_banks := firmware.symbol("_itcm_block_count"):
-        code = code_banks.address * _TEENSY_BANK
-        return [
-            LinkRegion("ITCM", 0, code, "rwx"),
-            LinkRegion("DTCM", _TEENSY_DTCM, _TEENSY_RAM - code, "rwx"),
-            *(link for link in links if link.name not in ("ITCM", "DTCM")),
-        ]
-    return links
 
 
 def _on_target(
@@ -116,14 +102,14 @@ def _on_target(
 
 
 def _if_declared(region: Region, claims: Sequence[Claim]) -> Region | None:
-    """A linker script proves no external RAM: only the target does."""
+    """External RAM has a known size only if the target declares it."""
     if not region.external or region.kind == "flash" or region.basis == "target":
         return region
     ends = [inside.end for claim in claims if (inside := claim.span & region.span)]
     return replace(region, span=Span(region.span.start, max(ends)), basis=None) if ends else None
 
 
-def _deal(
+def _assign(
     claims: Sequence[Claim], regions: Sequence[Region], overflows: Sequence[Overflow]
 ) -> tuple[dict[Region, list[Claim]], list[Claim]]:
     """The claims of each region, and those that belong to none."""
@@ -141,9 +127,9 @@ def _deal(
                 contents[region].append(claim.part(inside))
         outside += map(claim.part, claim.span.without(region.span for region in regions))
     ends = {region: max(c.span.end for c in held) for region, held in contents.items() if held}
-    homeless: list[Claim] = []
+    unplaced: list[Claim] = []
     for run, spilled in clusters(outside, across=LARGEST_ALIGNMENT).items():
         full = (r for r, end in ends.items() if 0 <= run.start - end <= LARGEST_ALIGNMENT)
         owner = next(full, None)
-        (contents[owner] if owner else homeless).extend(spilled)
-    return contents, homeless
+        (contents[owner] if owner else unplaced).extend(spilled)
+    return contents, unplaced

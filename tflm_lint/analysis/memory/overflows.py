@@ -30,7 +30,7 @@ def placements(firmware: Firmware) -> list[tuple[Span, Section]]:
 def link_overflows(
     firmware: Firmware, links: Sequence[LinkRegion], regions: Sequence[Region]
 ) -> tuple[Overflow, ...]:
-    """A link that fails leaves a map and no ELF. Its sections run on past their region."""
+    """The sections that run past their region, in the map that a failed link leaves."""
     if firmware.data is not None:
         return ()
     placed = placements(firmware)
@@ -79,13 +79,13 @@ def target_overflows(
 ) -> Iterator[Overflow]:
     """One overflow for each memory that is overrun, and for each place far from any memory."""
     exists = [*(memory.span for memory in memories), *(window.span for window in target.windows)]
-    strays = [claim.part(piece) for claim in claims for piece in claim.span.without(exists)]
+    outside = [claim.part(piece) for claim in claims for piece in claim.span.without(exists)]
     groups: dict[Region | tuple[MemoryKind, int], list[Claim]] = {}
-    for run, inside in clusters(strays, across=LARGEST_ALIGNMENT).items():
+    for run, inside in clusters(outside, across=LARGEST_ALIGNMENT).items():
         below = [m for m in memories if 0 <= run.start - m.span.end < _LARGEST_OVERRUN]
         overrun = max(below, key=lambda memory: memory.span, default=None)
         adjoins = overrun is not None and run.start - overrun.span.end <= LARGEST_ALIGNMENT
-        is_constant = all(stray.use in (Use.CONSTANTS, Use.DATA) for stray in inside)
+        is_constant = all(c.use in (Use.CONSTANTS, Use.DATA) for c in inside)
         is_configuration = is_constant and _kind(inside) == "flash"
         if adjoins or not is_configuration or run.size > _CONFIGURATION_WORDS:
             is_overrun = overrun is not None and (adjoins or overrun.kind == _kind(inside))

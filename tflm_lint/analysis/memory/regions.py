@@ -16,13 +16,14 @@ from tflm_lint.targets.profile import Memory, Target
 _FLASH_NAME = re.compile(r"flash|(?<!p)rom|xip|^[mr]ram|nvm", re.IGNORECASE)
 _RAM_NAME = re.compile(r"ram|tcm|ccm|ddr", re.IGNORECASE)
 _EXTERNAL_NAME = re.compile(r"sdram|psram|spiram|hyper|ddr|^e(xt\w*)?ram|^ext_?mem", re.IGNORECASE)
-_CORTEX_M_EXTERNAL = Span(0x6000_0000, 0xE000_0000)
-_SYSTEM_SPACE = 0xE000_0000  # no memory lies above; Zephyr parks a build-time table there
+_SYSTEM_SPACE = 0xE000_0000  # no memory lies above
 _SAME_MEMORY = 1 * MIB  # with no regions to go by, sections this close are in one
 
 
 @dataclass(frozen=True)
 class Region:
+    """A stretch of RAM or flash that is accounted for as one."""
+
     name: str
     kind: MemoryKind
     span: Span
@@ -83,8 +84,7 @@ def span_of(link: LinkRegion) -> Span:
 
 def is_memory(link: LinkRegion) -> bool:
     """Whether the region could be memory at all. armlink gives `Max: 0xffffffff` for no limit."""
-    is_table = link.name == "IDT_LIST"  # Zephyr's first link collects interrupt handlers there
-    return 0 < link.size < GIB and link.origin < _SYSTEM_SPACE and not is_table
+    return 0 < link.size < GIB and link.origin < _SYSTEM_SPACE
 
 
 def memory_regions(memories: Iterable[Memory]) -> list[Region]:
@@ -106,7 +106,7 @@ def memory_regions(memories: Iterable[Memory]) -> list[Region]:
 
 
 def link_regions(
-    links: Sequence[LinkRegion], aliases: Sequence[Alias], claims: Sequence[Claim], is_arm: bool
+    links: Sequence[LinkRegion], aliases: Sequence[Alias], claims: Sequence[Claim], off_chip: range
 ) -> list[Region]:
     """The link's regions, with each byte in only one of them. `claims` have aliases resolved."""
     candidates = [
@@ -124,7 +124,7 @@ def link_regions(
         for piece in span.without(region.span for region in regions)[:1]:
             kind = _kind_of(link, [claim for claim in claims if claim.span & piece])
             external = bool(_EXTERNAL_NAME.search(link.name)) or (
-                is_arm and kind == "ram" and piece.start in _CORTEX_M_EXTERNAL
+                kind == "ram" and piece.start in off_chip
             )
             link_span = span_of(link) if not offset else None
             regions.append(Region(link.name, kind, piece, "linker map", external, link_span))
@@ -189,7 +189,7 @@ def as_far_as_linked(
 
 
 def regions_around(
-    claims: Sequence[Claim], target: Target | None, is_arm: bool
+    claims: Sequence[Claim], target: Target | None, off_chip: range
 ) -> dict[Region, list[Claim]]:
     """Regions of unknown size for claims that no known region holds."""
     contents: dict[Region, list[Claim]] = {}
@@ -198,7 +198,7 @@ def regions_around(
         is_ram = any(c.needs_ram for c in inside) or all(c.use is Use.DATA for c in inside)
         kind: MemoryKind = "ram" if is_ram else "flash"
         window = window_at(target, span.start)
-        external = window.external if window else is_arm and span.start in _CORTEX_M_EXTERNAL
+        external = window.external if window else span.start in off_chip
         name = f"{kind.upper()} at {span.start:#010x}" if kind in named else kind.upper()
         named.add(kind)
         contents[Region(name, kind, span, None, external and is_ram)] = inside

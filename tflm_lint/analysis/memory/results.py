@@ -65,6 +65,8 @@ class HeapUse:
 
 @dataclass(frozen=True)
 class Ledger:
+    """The use of RAM and flash, and the margins that it leaves."""
+
     regions: tuple[RegionSummary, ...] = ()
     margins: tuple[MarginRow, ...] = ()
     # For "ram" and "flash", the bytes of the largest symbols by their readable names.

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tflm_lint.analysis.memory.account import Account
-from tflm_lint.analysis.memory.ledger import MemoryLedger
+from tflm_lint.analysis.memory.bounds import Bounds
+from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.results import Use
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.core.spans import Span
-from tflm_lint.platforms.bounds import STACK_PLACEHOLDER, Bounds
 
 
 class StackDemand(NamedTuple):
+    """A stack that has an address, and how deep it gets."""
+
     reservation: Span
     worst_case: int
     room: int
@@ -44,7 +45,13 @@ def charge_stacks(ledger: MemoryLedger, demands: Sequence[StackDemand]) -> None:
         if home := ledger.at(demand.reservation.end - 1) or ledger.fullest("ram"):
             by_home.setdefault(home, []).append(demand)
     for account, own in by_home.items():
-        account.charge(Use.STACK, sum(demand.size for demand in own) - _set_aside(account, own))
+        # The link may have reserved them where they lie, or elsewhere in the region.
+        reserved = sum(
+            claim.span.size
+            for claim in account.claims.get(Use.STACK, ())
+            if claim.is_placeholder or any(claim.runs_at in demand.reservation for demand in own)
+        )
+        account.charge(Use.STACK, sum(demand.size for demand in own) - reserved)
         account.move(Use.STACK, Use.STACK_USED, sum(min(d.worst_case, d.size) for d in own))
         for demand in own:
             grown = Span(demand.reservation.end - demand.size, demand.reservation.start)
@@ -57,13 +64,3 @@ def _spill(ledger: MemoryLedger, home: Account, grown: Span) -> None:
         if account is not home and (spilled := (grown & account.region.span).size):
             home.sizes[Use.STACK_USED] -= spilled
             account.charge(Use.STACK_USED, spilled)
-
-
-def _set_aside(account: Account, demands: Sequence[StackDemand]) -> int:
-    """What the link has reserved for these stacks, where they lie or elsewhere in the region."""
-    return sum(
-        claim.span.size
-        for claim in account.claims.get(Use.STACK, ())
-        if STACK_PLACEHOLDER.fullmatch(claim.section)
-        or any(claim.runs_at in demand.reservation for demand in demands)
-    )

@@ -15,7 +15,9 @@ _SHOWN_PER_LINE = 5
 _KEPT_FOR_BASELINES = 300
 
 
-class SymbolIndex:
+class LargestSymbols:
+    """Finds the largest symbols in a set of claims."""
+
     def __init__(self, firmware: Firmware):
         sized = (symbol for symbol in firmware.symbols if symbol.size)
         # Of several names for the same bytes, a global one is kept.

@@ -3,28 +3,29 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.memory.bounds import Bounds, StackBounds
 from tflm_lint.analysis.stacks.call_tree import CallTree
 from tflm_lint.analysis.stacks.declarations import declared_calls, not_a_function
 from tflm_lint.analysis.stacks.interrupts import Interrupts
 from tflm_lint.analysis.stacks.kernels import Kernels
 from tflm_lint.analysis.stacks.pointers import Pointers
 from tflm_lint.analysis.stacks.results import Gap, Stack, Stacks, Usage
-from tflm_lint.analysis.stacks.tasks import Task, find_tasks
+from tflm_lint.analysis.stacks.threads import find_threads
+from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program, why_undecodable
 from tflm_lint.config import Config, DeclaredStack
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import qualified_name
 from tflm_lint.linked.tflm import LinkedTflm
-from tflm_lint.platforms.bounds import Bounds, StackBounds, is_esp_idf
+from tflm_lint.platforms.detect import platforms_of
+from tflm_lint.platforms.interface import Thread
 
 MAIN = "main"
 INTERRUPTS = "interrupts"
-# Where Zephyr and Mbed start the thread that calls `main`.
-_MAIN_THREADS = ("bg_thread_main", "mbed_start", "main")
-_ZEPHYR_THREAD_START = "z_thread_entry"
 
 
 def analyse_stacks(
@@ -41,6 +42,8 @@ def analyse_stacks(
 
 
 class _Analysis:
+    """The stacks of one image."""
+
     def __init__(
         self,
         program: Program,
@@ -52,26 +55,33 @@ class _Analysis:
         origins = Origins(program)
         kernels = Kernels(program, build, deployments)
         pointers = Pointers(program, origins, kernels, declared_calls(program, config))
-        vectors = program.arch.vectors(origins)
+        self._platforms = platforms = platforms_of(program.firmware)
+        symbols = zip(*(platform.vectors for platform in platforms), strict=True)
+        vectors = program.arch.vectors(origins, VectorSymbols(*([*chain(*s)] for s in symbols)))
+        self._in_main_thread = platforms.all(lambda p: p.main_thread)
         self._program = program
         self._config = config
         self._reset = vectors.reset
         self._bounds = bounds
-        self._main_thread = self._function(*_MAIN_THREADS) if bounds.interrupt_stack else None
-        self._new_walker = partial(CallTree, program, origins, pointers, kernels)
-        self._walker = self._new_walker()
-        self._interrupts = Interrupts(program, self._walker, vectors, config.interrupt_nesting)
-        self._tasks = list(dict.fromkeys(find_tasks(program, origins)))
+        self._main_thread = (
+            self._function(*self._in_main_thread) if bounds.interrupt_stack else None
+        )
+        self._new_tree = partial(CallTree, program, origins, pointers, kernels)
+        self._tree = self._new_tree()
+        self._interrupts = Interrupts(program, self._tree, vectors, config.interrupt_nesting)
+        self._tasks = list(dict.fromkeys(find_threads(program, origins)))
 
     def stacks(self) -> Stacks:
         found = list(self._system_stacks())
-        found += [self._task(t) for t in _tightest(self._tasks) if t.entry != self._main_thread]
+        found += [
+            self._task(t) for t in _smallest_per_entry(self._tasks) if t.entry != self._main_thread
+        ]
         count, gaps = len(found), []
         for declared in self._config.stacks:
-            if meant := self._meant(found, declared.entry.strip()):
+            if named := self._named(found, declared.entry.strip()):
                 found = [
-                    _as_declared(stack, declared) if stack in meant else stack
-                    for stack in dict.fromkeys([*found, *meant])
+                    _as_declared(stack, declared) if stack in named else stack
+                    for stack in dict.fromkeys([*found, *named])
                 ]
             else:
                 gaps.append(not_a_function(self._program, declared.entry, "[[stack]]"))
@@ -94,11 +104,11 @@ class _Analysis:
     def _system_stacks(self) -> Iterator[Stack]:
         bounds, main_thread, nested = self._bounds, self._main_thread, self._interrupts.nested
         if main_thread is not None:
-            yield _in_bounds(replace(self._task(Task(main_thread)), name=MAIN), bounds.stack)
+            yield _in_bounds(replace(self._task(Thread(main_thread)), name=MAIN), bounds.stack)
             # Start-up code uses the stack for interrupts, before any is enabled.
-            in_thread = map(self._function, (*_MAIN_THREADS, "__libc_init_array"))
-            walker = self._new_walker(elsewhere=frozenset(filter(None, in_thread)))
-            start_up = walker.usage(self._reset) if self._reset else Usage()
+            in_thread = map(self._function, self._in_main_thread)
+            tree = self._new_tree(elsewhere=frozenset(filter(None, in_thread)))
+            start_up = tree.usage(self._reset) if self._reset else Usage()
             stack = Stack(INTERRUPTS, None, start_up | nested, nested.bound.size)
             yield _in_bounds(stack, bounds.interrupt_stack)
         elif (entry := self._function("main") if self._reset is None else self._reset) is not None:
@@ -107,22 +117,23 @@ class _Analysis:
             yield _in_bounds(stack, bounds.stack)
 
     def _from_reset(self, entry: int) -> Usage:
-        usage = self._walker.usage(entry)
+        usage = self._tree.usage(entry)
         main = self._function("main")
-        if main is None or self._walker.has_reached(main) or is_esp_idf(self._program.firmware):
+        calls_main = all(platform.has_boot_stack for platform in self._platforms)
+        if main is None or self._tree.has_reached(main) or not calls_main:
             return usage
         # The start-up code reaches `main` in a way that is out of sight.
         lost = Usage(gaps=frozenset([Gap("code", self._program.layout.name(entry))]))
-        return usage | self._walker.usage(main) | (Usage() if usage.gaps else lost)
+        return usage | self._tree.usage(main) | (Usage() if usage.gaps else lost)
 
-    def _task(self, task: Task) -> Stack:
+    def _task(self, task: Thread) -> Stack:
         entry = task.entry or 0
         symbol = self._program.layout.name(entry)
-        usage = self._walker.usage(entry)
-        # Zephyr starts a thread in a function of its own, and saves no registers on its stack.
-        start = self._function(_ZEPHYR_THREAD_START)
+        usage = self._tree.usage(entry)
+        start = self._function(self._platforms.first(lambda p: p.thread_start) or "")
         if start is not None:
-            usage = Usage.of(_ZEPHYR_THREAD_START, self._program.function(start).frame) + usage
+            frame = self._program.function(start).frame
+            usage = Usage.of(self._program.layout.name(start), frame) + usage
         interrupts = self._interrupts.on_task(saves_context=start is None)
         return Stack(
             name=qualified_name(symbol),
@@ -136,19 +147,19 @@ class _Analysis:
             size_unit=task.size_unit,
         )
 
-    def _meant(self, stacks: list[Stack], name: str) -> list[Stack]:
+    def _named(self, stacks: list[Stack], name: str) -> list[Stack]:
         """The stacks that a `[[stack]]` table is about, which may be a task that was not seen."""
-        if meant := [s for s in stacks if name in (MAIN, INTERRUPTS) and s.name == name]:
-            return meant
+        if named := [s for s in stacks if name in (MAIN, INTERRUPTS) and s.name == name]:
+            return named
         entries = self._program.named(name)
         symbols = [self._program.layout.name(entry) for entry in entries]
-        meant = [stack for stack in stacks if stack.entry in symbols]
-        return meant or [self._task(Task(entry)) for entry in entries[:1]]
+        named = [stack for stack in stacks if stack.entry in symbols]
+        return named or [self._task(Thread(entry)) for entry in entries[:1]]
 
 
-def _tightest(tasks: list[Task]) -> list[Task]:
+def _smallest_per_entry(tasks: list[Thread]) -> list[Thread]:
     """Of the tasks that run one function, the one with the least stack, or with an unknown one."""
-    by_entry: dict[int, Task] = {}
+    by_entry: dict[int, Thread] = {}
     for task in sorted(tasks, key=lambda task: task.size or 0):
         if task.entry is not None:
             by_entry.setdefault(task.entry, task)

@@ -5,21 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tflm_lint.analysis.stacks.destinations import Destinations
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
-from tflm_lint.analysis.stacks.library_calls import (
-    BOUNDED_RECURSION,
-    FATAL,
-    THROWING,
-    ends_the_program,
-)
 from tflm_lint.analysis.stacks.pointers import Place, Pointers
 from tflm_lint.analysis.stacks.results import Depth, Gap, Usage
 from tflm_lint.analysis.stacks.tflm_layers import LOGGING, is_tflm, layer_of_function
+from tflm_lint.code.destinations import Destinations
 from tflm_lint.code.origins import Constants, Origins, Scope
 from tflm_lint.code.program import Call, Program
 from tflm_lint.core.graphs import postorder
 from tflm_lint.image.names import qualified_name, short_name
+from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.report import Frame
 
 # Past these, a function's further callers share a visit that knows nothing of the path to it.
@@ -80,7 +75,9 @@ class CallTree:
         self._origins = origins
         self._pointers = pointers
         self._kernels = kernels
-        self._limits = BOUNDED_RECURSION | kernels.recursion_limits
+        platforms = platforms_of(program.firmware)
+        self._failing = set(platforms.all(lambda p: p.fatal + p.throwing))
+        self._limits = platforms.table(lambda p: p.recursion) | kernels.recursion_limits
         self._open: list[Visit] = []  # the path to the visit at hand
         self._nodes: dict[Visit, Node] = {}
         self._visits: Counter[int] = Counter()
@@ -110,7 +107,7 @@ class CallTree:
         name = self._program.layout.name(visit.function)
         function = self._program.function(visit.function)
         node = Node(function.frame)
-        if ends_the_program(self._program, visit.function):
+        if self._pointers.ends_the_program(visit.function):
             return node
         if function.is_dynamic:
             node.gaps.add(Gap("alloca", name))
@@ -181,7 +178,7 @@ class CallTree:
                     bound = Deepest(size, depth, callee)
             for callee in certain or self._shallowest(possible):
                 name = self._program.layout.name(callee.function)
-                is_fatal = name in FATAL or name in THROWING
+                is_fatal = name in self._failing
                 is_again = callee.entered.count(callee.function) > 1  # a limit, not a fact
                 if callee in self._known and not (is_fatal or is_again):
                     size = depth + self._known[callee].size

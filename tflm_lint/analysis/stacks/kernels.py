@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 from itertools import islice
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.stacks.destinations import Destinations
+from tflm_lint.code.destinations import Destinations
 from tflm_lint.code.program import Program
 from tflm_lint.image.firmware import Symbol
 from tflm_lint.image.names import demangle, short_name

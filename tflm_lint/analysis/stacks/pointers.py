@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tflm_lint.analysis.stacks.destinations import Destinations
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
-from tflm_lint.analysis.stacks.library_calls import LibraryCalls, ends_the_program
-from tflm_lint.analysis.stacks.pico_sdk import PicoSdk
 from tflm_lint.analysis.stacks.tflm_calls import TflmCalls
 from tflm_lint.analysis.stacks.tflm_layers import APPLICATION, is_tflm, mentions_tflm
 from tflm_lint.analysis.stacks.virtual_calls import VirtualCalls, virtual_slot
+from tflm_lint.code.destinations import Destinations, PointerCall
 from tflm_lint.code.origins import Origins, Scope
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from
 from tflm_lint.core.graphs import postorder
+from tflm_lint.image.names import without_suffix
+from tflm_lint.platforms.detect import platforms_of
 
 # Past these, the methods that share a slot have little in common, and chains of them make paths
 # that no program takes. The call is then better reported as unresolved.
@@ -30,6 +30,8 @@ class Place(NamedTuple):
 
 
 class Pointers:
+    """Resolves calls through pointers: by TFLM's structure, the platforms, or traced values."""
+
     def __init__(
         self,
         program: Program,
@@ -40,8 +42,10 @@ class Pointers:
         self._program = program
         self._name = program.layout.name
         self._origins = origins
-        self._libraries = LibraryCalls(program, origins)
-        self._pico = PicoSdk(program, origins)
+        self._platforms = platforms_of(program.firmware)
+        self._callee_names = self._platforms.table(lambda p: p.callees)
+        self._callbacks = self._platforms.table(lambda p: p.callbacks)
+        self._fatal = frozenset(self._platforms.all(lambda p: p.fatal))
         self._kernels = kernels
         self._tflm = TflmCalls(program, kernels.is_inlined)
         self._virtual = VirtualCalls(program, origins.tables)
@@ -69,8 +73,12 @@ class Pointers:
             self._followed[address] = tuple(sorted(positions))
         return self._followed[function]
 
+    def ends_the_program(self, function: int) -> bool:
+        """What such a function calls can no longer harm firmware that works, and is left out."""
+        return self._name(function) in self._fatal and not self._program.may_return(function)
+
     def _calls(self, function: int) -> tuple[Call, ...]:
-        is_skipped = ends_the_program(self._program, function) or self._kernels.is_idle(function)
+        is_skipped = self.ends_the_program(function) or self._kernels.is_idle(function)
         return () if is_skipped else self._program.function(function).calls
 
     def _callees(self, function: int) -> list[int]:
@@ -78,7 +86,8 @@ class Pointers:
 
     def _pointers(self, call: Call) -> list[Value]:
         if call.target is None:
-            return [] if self._libraries.destinations(call) else [self._program.pointer(call)]
+            pointer = self._program.pointer(call)
+            return [] if self._by_platform(self._site(call, pointer)) else [pointer]
         return [self._program.argument(call, p) for p in self._followed.get(call.target, ())]
 
     def _parameters(self, call: Call, value: Value) -> Iterator[int]:
@@ -96,16 +105,27 @@ class Pointers:
     ) -> Destinations | None:
         if role := self._tflm.kernel_role(call, pointer, place.layer):
             return self._kernels.called(role, place.level)
-        is_own = is_tflm(self._name(call.caller))
+        is_own, site = is_tflm(self._name(call.caller)), self._site(call, pointer)
         return (
             (self._within_tflm(call, pointer, place) if is_own else None)
-            or self._libraries.destinations(call)
-            or self._pico.destinations(call, pointer)
+            or self._by_platform(site)
             or self._traced(pointer, scope)
             or self._tflm.arithmetic(call)
-            or self._libraries.driver_methods(call, pointer)
+            or self._platforms.first(lambda p: p.likely_destinations(site))
             or self._in_application(call, pointer, place)
         )
+
+    def _site(self, call: Call, pointer: Value) -> PointerCall:
+        caller = without_suffix(self._name(call.caller))
+        return PointerCall(self._program, self._origins, call, pointer, caller)
+
+    def _by_platform(self, site: PointerCall) -> Destinations | None:
+        if names := self._callee_names.get(site.caller):
+            symbols = filter(None, map(self._program.firmware.symbol, names))
+            return Destinations.of((symbol.address for symbol in symbols), is_exact=False)
+        if registrars := self._callbacks.get(site.caller):
+            return site.passed_to(registrars)
+        return self._platforms.first(lambda p: p.destinations(site))
 
     def _traced(self, pointer: Value, scope: Scope) -> Destinations | None:
         found = self._origins.trace(pointer, scope)
@@ -155,7 +175,7 @@ class Pointers:
 
 
 def _as_declared(found: Destinations | None, declared: frozenset[int]) -> Destinations:
-    """`[calls]` speaks of all a function's pointers, so it narrows only those that it fits."""
+    """`[calls]` covers all of a function's pointers, so it narrows only those that it matches."""
     if found is None:
         return Destinations(declared)
     if chosen := found.possible & declared:

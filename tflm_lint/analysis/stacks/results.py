@@ -30,6 +30,8 @@ class Depth:
 
 @dataclass(frozen=True)
 class Usage:
+    """The stack that a function takes, with all that it calls."""
+
     bound: Depth = Depth()  # over every call that may happen
     known: Depth = Depth()  # over the calls that the program is known to make
     gaps: frozenset[Gap] = frozenset()
@@ -54,6 +56,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Stack:
+    """One stack: its size, and what runs on it."""
+
     name: str
     entry: str | None  # the symbol of the function that starts on it
     usage: Usage  # with interrupts on top
@@ -103,6 +107,8 @@ class Stack:
 
 
 class Stacks(NamedTuple):
+    """All the stacks of an image."""
+
     stacks: tuple[Stack, ...] = ()
     margins: tuple[MarginRow, ...] = ()
     unchecked: str | None = None  # why a stack, or every one, could not be analysed

@@ -3,7 +3,6 @@
 import re
 from functools import cached_property
 
-from tflm_lint.analysis.stacks.destinations import Destinations
 from tflm_lint.analysis.stacks.kernels import LAYER
 from tflm_lint.analysis.stacks.tflm_layers import (
     USES,
@@ -12,6 +11,7 @@ from tflm_lint.analysis.stacks.tflm_layers import (
     layers_in_signature,
 )
 from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.destinations import Destinations
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, member
 from tflm_lint.image.names import demangle, qualified_name, short_name

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from itertools import count, takewhile
 
 from tflm_lint.arch.instructions import WORD
-from tflm_lint.arch.interface import Vectors
+from tflm_lint.arch.interface import Vectors, VectorSymbols
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program
 
 _VECTORED = 1
-_CRASH_REPORTER = "_panic_handler"  # ESP-IDF's handler of faults
 
 
-def find_vectors(origins: Origins) -> Vectors:
+def find_vectors(origins: Origins, symbols: VectorSymbols) -> Vectors:
     """What is written to `mtvec`, and any function that returns from a trap."""
     program, reset = origins.program, origins.program.entry
     handlers: set[int] = set()
@@ -29,7 +28,7 @@ def find_vectors(origins: Origins) -> Vectors:
                 hidden_by.append(function)
             for vector in found.values if found else ():
                 handlers.update(_trap_entries(program, vector))
-    working = (h for h in sorted(handlers) if program.layout.name(h) != _CRASH_REPORTER)
+    working = (h for h in sorted(handlers) if program.layout.name(h) not in symbols.crash_handlers)
     return Vectors(reset, tuple(working), (), tuple(hidden_by))
 
 

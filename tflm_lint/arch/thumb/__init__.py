@@ -44,6 +44,7 @@ _SHORT_ENUMS = {1: True, 2: False}  # 0 and 3 say nothing of the enums inside a 
 # A scheduler saves r4 to r11, the return code and the stack limit; with an FPU, s16 to s31.
 _FRAME = ExceptionFrame("exception frame", 36, context_switch=40)
 _FPU_FRAME = ExceptionFrame("exception frame with FPU context", 36 + 72, context_switch=40 + 64)
+_SETS_STACK_LIMIT = re.compile(rb"[\x80-\x8e]\xf3\x0a\x88")  # msr msplim, rN
 _VECTOR_SECTION = re.compile(r"vector|intvec", re.IGNORECASE)
 
 
@@ -105,6 +106,11 @@ class CortexM(Arch):
             if top and not top % 4 and reset % 2 and is_table:
                 return top
         return None
+
+    def limits_stack(self, firmware: Firmware) -> bool:
+        is_v8 = (firmware.architecture.variant or "").startswith("v8")
+        code = (firmware.read(s.address, s.size) or b"" for s in firmware.sections if s.executable)
+        return is_v8 and any(map(_SETS_STACK_LIMIT.search, code))
 
     def can_decode(self, built: Architecture) -> bool:
         return "-m" in (built.variant or "-m")

@@ -3,17 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.values import Symbolic, Value
 
 Installation = tuple[int, Value]  # a function, and what it puts into a vector table
 
-# Functions that put a handler into a table in RAM. It is their second argument.
-_INSTALLERS = (
-    *("irq_set_exclusive_handler", "irq_add_shared_handler"),
-    *("NVIC_SetVector", "__NVIC_SetVector"),
-)
-_REMOVER = "irq_remove_handler"  # it only puts back what an installer was given
 _VTOR = 0xE000_ED08  # the register that holds the table's address
 _ACTIVE_TABLE = Symbolic("loaded", _VTOR)
 # The ways to come by VTOR's address: a literal at or below it, `mov.w` and `movt`.
@@ -26,15 +21,16 @@ _SRAM = range(0x2000_0000, 0x4000_0000)
 class InstalledHandlers:
     """Found from the calls of installer functions, and from the code that uses VTOR."""
 
-    def __init__(self, origins: Origins, first_table: int | None) -> None:
+    def __init__(self, origins: Origins, symbols: VectorSymbols, first_table: int | None) -> None:
         self.handlers: list[int] = []
         self.tables: set[int] = set()  # the constant tables that the program goes over to
         self.hidden_by: set[int] = set()  # the functions that install what is not known
         self._program = program = origins.program
         self._origins = origins
         self._first_table = first_table
-        installers = [address for name in _INSTALLERS for address in program.named(name)]
-        accounted_for = program.reachable_from([*installers, *program.named(_REMOVER)])
+        installers = [address for name in symbols.installers for address in program.named(name)]
+        removers = [address for name in symbols.removers for address in program.named(name)]
+        accounted_for = program.reachable_from([*installers, *removers])
         users = sorted(set(self._vtor_users()) - accounted_for)
         installations = [
             *((c.caller, program.argument(c, 1)) for a in installers for c in program.calls_to(a)),

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from tflm_lint.arch.instructions import WORD
-from tflm_lint.arch.interface import Vectors
+from tflm_lint.arch.interface import Vectors, VectorSymbols
 from tflm_lint.arch.thumb.installed_handlers import InstalledHandlers
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program
 
-_TABLE_NAMES = ("g_pfnVectors", "__Vectors", "__vectors", "_vector_table", "__vector_table")
 _RESET = 1
 _FAULTS = range(3, 8)
 _SYSTEM_EXCEPTIONS = 16
@@ -16,10 +15,10 @@ _MOST_VECTORS = 496
 _RESERVED_VECTORS = range(7, 11)  # where vendors keep checksums; 7 is a fault on Armv8-M only
 
 
-def find_vectors(origins: Origins) -> Vectors:
+def find_vectors(origins: Origins, symbols: VectorSymbols) -> Vectors:
     program, reset = origins.program, origins.program.entry
-    start = _vector_table(program)
-    installed = InstalledHandlers(origins, start)
+    start = _vector_table(program, symbols)
+    installed = InstalledHandlers(origins, symbols, start)
     later = installed.handlers + [
         handler
         for other in sorted(installed.tables)
@@ -38,10 +37,10 @@ def find_vectors(origins: Origins) -> Vectors:
     )
 
 
-def _vector_table(program: Program) -> int | None:
+def _vector_table(program: Program, symbols: VectorSymbols) -> int | None:
     """The first place that looks like the table."""
     firmware, layout = program.firmware, program.layout
-    named = [symbol.address for symbol in map(firmware.symbol, _TABLE_NAMES) if symbol]
+    named = [symbol.address for symbol in map(firmware.symbol, symbols.tables) if symbol]
     starts = sorted(section.address for section in firmware.sections if section.initialised)
     pointing = layout.pointers_to((firmware.entry or 0) | 1)
     for start in (*named, *starts, *(place - WORD for place in pointing)):

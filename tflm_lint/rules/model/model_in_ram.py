@@ -1,5 +1,6 @@
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.firmware import Section
+from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.rules.model.placement import declaration_help, placed_models, unplaced
 from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 
@@ -41,8 +42,9 @@ def model_in_ram(facts: Facts) -> Verdicts:
                     source, f"{source.name} is not const, so it {cost}", add_const
                 )
             continue
-        if facts.firmware and facts.firmware.symbol("_itcm_block_count"):
-            add_const = declaration_help(source, " PROGMEM")  # a Teensy 4 copies constants too
+        for platform in platforms_of(facts.firmware) if facts.firmware else ():
+            if platform.const_qualifier:
+                add_const = declaration_help(source, f" {platform.const_qualifier}")
         section = facts.firmware.section_at(source.address) if facts.firmware else None
         if section and _is_copied(facts, section):
             yield Problem.of_model(

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from tflm_lint.arch.instructions import WORD
-from tflm_lint.image.firmware import Firmware
+from tflm_lint.platforms.interface import Platform
 from tflm_lint.replay.machine import Machine
 
 Routine = Callable[[Machine], None]
 
-_RISCV_RETURN = bytes.fromhex("67800000")
 # GCC's names for machine modes, and the same types in the notation of `struct`.
 _REALS = {"sf": "f", "df": "d"}
 _INTEGERS = {"si": "i", "di": "q"}
@@ -61,13 +60,19 @@ leading_zeros = arithmetic("I", "I", lambda word: 32 - word.bit_length())
 trailing_zeros = arithmetic("I", "I", lambda word: (word & -word).bit_length() - 1 if word else 32)
 
 
-def install_rom_library(machine: Machine, firmware: Firmware) -> None:
-    """Espressif's RISC-V chips hold libgcc and the string functions, at absolute symbols."""
-    for name, routine in (*_string_routines(), *_integer_routines(), *_real_routines()):
-        symbol = firmware.symbol(name)
-        if symbol and symbol.address and not firmware.section_at(symbol.address):
-            machine.memory.add_rom(symbol.address, _RISCV_RETURN)
-            machine.watch(symbol.address, partial(routine, machine))
+def install(machine: Machine, address: int, routine: Routine) -> None:
+    machine.memory.add_rom(address, machine.emulator.return_instruction)
+    machine.watch(address, partial(routine, machine))
+
+
+class RomLibrary(Platform):
+    """libgcc and the string functions at absolute symbols, as on Espressif's chips."""
+
+    def install_rom(self, machine: Machine) -> None:
+        for name, routine in (*_string_routines(), *_integer_routines(), *_real_routines()):
+            address = self.firmware.address_of(name)
+            if address and not self.firmware.section_at(address):
+                install(machine, address & ~machine.arch.code_bit, routine)
 
 
 def _order(left: bytes | str | float, right: bytes | str | float) -> int:

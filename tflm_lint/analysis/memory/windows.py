@@ -1,52 +1,28 @@
-"""ESP-IDF, whose addresses are windows on memory rather than memory.
+"""Chips whose addresses are windows on memory, such as the ESP32.
 
 One RAM shows at a code address and at a data address, flash and external RAM show through a cache,
-and `dummy` sections pad each window over what another one holds.
+and padding sections cover in each window what another one holds.
 """
 
-import re
 from dataclasses import replace
 
 from tflm_lint.analysis.memory.claims import Claim, stored
-from tflm_lint.analysis.memory.regions import Alias, Region, memory_regions
+from tflm_lint.analysis.memory.regions import Region, memory_regions
 from tflm_lint.analysis.memory.results import Use
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
+from tflm_lint.platforms.interface import Windows
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Target
 
-# Zephyr's script for these chips adds FLASH, which holds only load addresses.
-CACHE_WINDOW = re.compile(r"iram0_2_seg|[id]rom\w*_seg|default_\w+_seg|ext\w*_seg|FLASH")
-_PADS_A_WINDOW = re.compile(r"dummy|noload|reserved_for_iram")
-_IN_RAM = re.compile(r"ram|rtc|\blp|tcm|noinit|loader")
-_EXTERNAL_RAM_DRIVERS = ("esp_psram_init", "esp_spiram_init")
 # Flash and external RAM may share a window, so each is accounted for in addresses of its own.
 _FLASH_BASE, _EXTERNAL_BASE = 1 << 40, 1 << 41
-
-
-def code_alias(firmware: Firmware) -> list[Alias]:
-    """The padding at the start of DRAM is as long as the code that IRAM has put there."""
-    in_dram = (section for section in firmware.sections if section.name.startswith(".dram0"))
-    padding = next((section for section in in_dram if _PADS_A_WINDOW.search(section.name)), None)
-    code_ends = [s.end for s in firmware.sections if s.name.startswith(".iram0.")]
-    regions = firmware.link_map.regions if firmware.link_map else ()
-    if not padding or not code_ends or max(code_ends) == padding.end:
-        return []
-    # Both ends are aligned alike, and the two addresses are a whole number of 64 KiB apart.
-    offset = round((padding.end - max(code_ends)) / 0x10000) * 0x10000
-    start = padding.address - offset
-    ends = (r.origin + r.size for r in regions if r.origin <= start < r.origin + r.size)
-    return [Alias(Span(start, max(*code_ends, *ends, start)), offset)]
-
-
-def has_external_ram_driver(firmware: Firmware) -> bool:
-    return any(map(firmware.symbol, _EXTERNAL_RAM_DRIVERS))
 
 
 def with_whole_heap(regions: list[Region], memories: list[Region], start: int) -> list[Region]:
     """The heap goes on past the link's region, to the end of the target's memory."""
     end = next((memory.span.end for memory in memories if start in memory.span), None)
-    # Zephyr gives the rest of it a region of its own.
+    # A script may give the rest of it a region of its own.
     end = end and min([end, *(r.span.start for r in regions if r.span.start > start)])
     return [
         replace(region, span=Span(region.span.start, end))
@@ -57,7 +33,7 @@ def with_whole_heap(regions: list[Region], memories: list[Region], start: int) -
 
 
 def without_windows(
-    firmware: Firmware, claims: list[Claim], target: Target | None
+    firmware: Firmware, windows: Windows, claims: list[Claim], target: Target | None
 ) -> tuple[list[Claim], list[Region]]:
     """The claims, with all that is in flash and in external RAM laid end to end in a region each.
 
@@ -66,13 +42,13 @@ def without_windows(
     loaded = {section.name for section in firmware.sections if section.initialised}
     internal, external, flash = [], [], []
     for claim in claims:
-        if claim.is_copy or _PADS_A_WINDOW.search(claim.section):
+        if claim.is_copy or windows.padding.search(claim.section):
             continue
         is_read_only = claim.use in (Use.CODE, Use.CONSTANTS, Use.MODELS)
-        if claim.section.startswith(".ext_ram"):
+        if windows.external_ram.search(claim.section):
             external.append(claim)
-        elif claim.section.startswith(".flash") or (
-            is_read_only and not _IN_RAM.search(claim.section)
+        elif windows.flash.search(claim.section) or (
+            is_read_only and not windows.internal_ram.search(claim.section)
         ):
             flash.append(replace(claim, needs_ram=False))
         else:

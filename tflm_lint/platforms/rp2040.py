@@ -5,20 +5,31 @@ The SDK calls the ROM through tables in RAM, whose order is that of the ROM's ow
 
 import math
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 
 from tflm_lint.arch.instructions import WORD, WORD_MASK, signed
-from tflm_lint.image.firmware import Firmware
-from tflm_lint.replay import routines
+from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.values import loaded_from
+from tflm_lint.core.sizes import KIB
+from tflm_lint.platforms import rom_library as routines
+from tflm_lint.platforms.interface import Platform
+from tflm_lint.platforms.rom_library import Routine, arithmetic
 from tflm_lint.replay.machine import Machine
-from tflm_lint.replay.memory import CHUNK
-from tflm_lint.replay.routines import Routine, arithmetic
 
-_SIO = 0xD000_0000
+# The tables that start-up code fills, and the number of entries in each.
+_TABLES = {
+    "sf_table": 64,
+    "sd_table": 64,
+    "sf_clz_func": 1,
+    "aeabi_mem_funcs": 4,
+    "aeabi_bits_funcs": 4,
+}
+_LOOKUPS = ("rom_func_lookup", "rom_funcs_lookup", "rom_data_lookup")
+_ROM_STACK = 64  # its deepest routine, the double-precision `atan2`, takes 52 bytes
+_SIO, _SIO_SIZE = 0xD000_0000, 256 * KIB
 _ROUTINE_SIZE = 32
-_RETURN = bytes.fromhex("7047")  # bx lr
 _LOAD_OPERANDS = bytes.fromhex("41ec100b 43ec112b")  # vmov d0, r0, r1; vmov d1, r2, r3
-_STORE_RESULT = bytes.fromhex("51ec100b")  # vmov r0, r1, d0
+_STORE_RESULT = bytes.fromhex("51ec100b 7047")  # vmov r0, r1, d0; bx lr
 # What quantization does for every channel runs on the emulated core's FPU, since Python is too
 # slow. They are vadd, vsub, vmul, vdiv, vsqrt, and vcvt to the other precision.
 _FPU_OFFSETS = (0x00, 0x04, 0x08, 0x0C, 0x18, 0x7C)
@@ -32,33 +43,44 @@ _FUNCTIONS = {0x3C: math.cos, 0x40: math.sin, 0x44: math.tan, 0x4C: math.exp, 0x
 _CONVERSIONS = {"i": (0x1C, 0x2C), "I": (0x24, 0x34), "q": (0x6C, 0x5C), "Q": (0x74, 0x64)}
 
 
-def install_boot_rom(machine: Machine, firmware: Firmware) -> None:
-    bits = (routines.count_ones, routines.leading_zeros, routines.trailing_zeros)
-    tables: dict[str, Mapping[int, bytes | Routine]] = {
-        "sf_table": _real_routines("f"),
-        "sd_table": _real_routines("d"),
-        "sf_clz_func": {0: routines.leading_zeros},
-        "aeabi_bits_funcs": {WORD * slot: routine for slot, routine in enumerate(bits)},
-        "aeabi_mem_funcs": {
-            WORD * slot: routine
-            for slot, routine in enumerate(2 * (routines.memset, routines.memcpy))
-        },
-    }
-    address = machine.memory.areas.code.start
-    for name, slots in tables.items():
-        if not (table := firmware.symbol(name)):
-            continue
-        for offset, routine in slots.items():
-            address += _ROUTINE_SIZE
-            machine.memory.write_word(table.address + offset, address | 1)
-            if isinstance(routine, bytes):
-                machine.memory.add_rom(address, _LOAD_OPERANDS + routine + _STORE_RESULT + _RETURN)
-            else:
-                machine.memory.add_rom(address, _RETURN)
-                machine.watch(address, partial(routine, machine))
-    if firmware.symbol("divmod_s32s32"):
-        divider = _Divider(machine)
-        machine.emulator.map_device(_SIO, CHUNK, divider.read, divider.write)
+class Rp2040(Platform):
+    """The chip, as the Pico SDK uses it. The RP2350's ROM has other routines."""
+
+    markers = ("rom_funcs_lookup", "divmod_s32s32", *_TABLES)
+
+    def destinations(self, site: PointerCall) -> Destinations | None:
+        is_rom = site.caller in _LOOKUPS or loaded_from(site.pointer) in self._entries
+        return Destinations(allowance=_ROM_STACK) if is_rom and self._entries else None
+
+    @cached_property
+    def _entries(self) -> set[int]:
+        return {
+            table.address + entry * WORD
+            for name, entries in _TABLES.items()
+            if (table := self.firmware.symbol(name)) and self.firmware.symbol("rom_funcs_lookup")
+            for entry in range(entries)
+        }
+
+    def install_rom(self, machine: Machine) -> None:
+        bits = (routines.count_ones, routines.leading_zeros, routines.trailing_zeros)
+        memory = 2 * (routines.memset, routines.memcpy)
+        contents: list[Mapping[int, bytes | Routine]] = [_real_routines("f"), _real_routines("d")]
+        contents += [{0: routines.leading_zeros}]
+        contents += [{WORD * n: each for n, each in enumerate(table)} for table in (memory, bits)]
+        address = machine.memory.areas.code.start
+        for table, slots in zip(map(self.firmware.symbol, _TABLES), contents, strict=True):
+            if table is None:
+                continue
+            for offset, routine in slots.items():
+                address += _ROUTINE_SIZE
+                machine.memory.write_word(table.address + offset, address | 1)
+                if isinstance(routine, bytes):
+                    machine.memory.add_rom(address, _LOAD_OPERANDS + routine + _STORE_RESULT)
+                else:
+                    routines.install(machine, address, routine)
+        if self.firmware.symbol("divmod_s32s32"):
+            divider = _Divider(machine)
+            machine.emulator.map_device(_SIO, _SIO_SIZE, divider.read, divider.write)
 
 
 def _real_routines(real: str) -> dict[int, bytes | Routine]:

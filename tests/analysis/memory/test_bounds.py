@@ -15,7 +15,8 @@ from tests.support.linked import (
     esp32s3,
     linked,
 )
-from tflm_lint.platforms.bounds import Bounds, HeapBounds, StackBounds, memory_bounds
+from tflm_lint.analysis.memory.bounds import Bounds, StackBounds, memory_bounds
+from tflm_lint.platforms.interface import HeapBounds
 
 DATA = bss(RAM, 0x2008)
 END, TOP = DATA.end, RAM + 128 * K

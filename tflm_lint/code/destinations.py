@@ -1,0 +1,66 @@
+"""Where a call may go."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from tflm_lint.code.origins import Origins, union
+from tflm_lint.code.program import Call, Program
+from tflm_lint.code.values import Value
+
+
+class Destinations(NamedTuple):
+    """The functions that one call may reach."""
+
+    certain: frozenset[int] = frozenset()  # the program does call each of these here
+    possible: frozenset[int] = frozenset()  # candidates, of which some may never be called
+    layer: str | None = None  # the part of TFLM that the call enters
+    is_guess: bool = False  # the candidates merely share a slot of the virtual tables
+    allowance: int = 0  # the most stack that a destination outside the image takes
+
+    @classmethod
+    def of(
+        cls, functions: Iterable[int], is_exact: bool, layer: str | None = None
+    ) -> "Destinations":
+        found = frozenset(functions)
+        if is_exact or len(found) == 1:
+            return cls(certain=found, layer=layer)
+        return cls(possible=found, layer=layer)
+
+    def __or__(self, other: "Destinations") -> "Destinations":
+        certain = self.certain | other.certain
+        possible = (self.possible | other.possible) - certain
+        layer, is_guess = self.layer or other.layer, self.is_guess or other.is_guess
+        return Destinations(
+            certain, possible, layer, is_guess, max(self.allowance, other.allowance)
+        )
+
+
+class PointerCall(NamedTuple):
+    """A call through a pointer, with the means to look for where it goes."""
+
+    program: Program
+    origins: Origins
+    call: Call
+    pointer: Value
+    caller: str  # its name, without a compiler's suffix
+
+    def arguments(self, positions: Mapping[str, int]) -> frozenset[int] | None:
+        """All that the named functions are ever passed, each at its position."""
+        found = union(
+            self.origins.argument(call, position, self.origins.any_caller(call.caller))
+            for name, position in positions.items()
+            for call in self.program.calls_to_names(name)
+        )
+        return found.values if found else None
+
+    def passed_to(self, positions: Mapping[str, int]) -> Destinations | None:
+        values = self.arguments(positions)
+        return None if values is None else self._functions(values)
+
+    def stored_at(self, addresses: Iterable[int]) -> Destinations | None:
+        found = union(map(self.origins.word, addresses))
+        return self._functions(found.values) if found else None
+
+    def _functions(self, pointers: Iterable[int]) -> Destinations:
+        functions = map(self.program.layout.function_at, pointers)
+        return Destinations.of((f for f in functions if f is not None), is_exact=False)

@@ -1,0 +1,159 @@
+"""What an SDK, an RTOS or a C library can tell about an image that contains it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.core.spans import Span
+from tflm_lint.image.firmware import Firmware, LinkRegion
+
+if TYPE_CHECKING:  # a check of a model alone does not load these
+    from tflm_lint.code.destinations import Destinations, PointerCall
+    from tflm_lint.code.program import Program
+    from tflm_lint.replay.machine import Machine
+
+Names = tuple[str, ...]
+# An object or a section, or the symbols at an area's two ends; then the setting that resizes it.
+Areas = Mapping[Names, str | None]
+
+
+class Argument(NamedTuple):
+    """An argument of a call, or the member at an offset into the structure that it points at."""
+
+    position: int
+    offset: int | None = None
+
+
+class Creator(NamedTuple):
+    """How a function that starts a thread is told about it."""
+
+    entry: Argument
+    size: Argument | None = None  # of the stack; without it, the stack is not analysed
+    memory: Argument | None = None  # the stack's address
+    counts_words: bool = False
+    parameter: int | None = None  # the position of the entry's argument; without it, no stand-in
+    success: int = 1  # what its stand-in returns
+
+
+class Thread(NamedTuple):
+    """A thread or task, and the stack that it is given."""
+
+    entry: int | None  # None when the image does not show which function it runs
+    size: int | None = None
+    address: int | None = None
+    creator: str | None = None  # the symbol of the function or the object that defines it
+    size_unit: int = 1
+
+
+class HeapBounds(NamedTuple):
+    """Where a heap lies."""
+
+    start: int
+    end: int | None  # None when it runs to the end of its memory
+    reserved: int  # the bytes that the link sets aside for it on purpose
+    fills_rest: bool  # beyond `reserved` it takes whatever RAM is left: headroom, not use
+    setting: str | None = None
+    allocator: str | None = None  # how the names of an RTOS's functions for it start
+
+
+class Windows(NamedTuple):
+    """Which sections lie in which memory, on a chip whose addresses are only windows on memory."""
+
+    padding: re.Pattern[str]  # these cover what another window holds
+    flash: re.Pattern[str]
+    external_ram: re.Pattern[str]
+    internal_ram: re.Pattern[str]  # any other read-only section is in flash
+    aliases: list[tuple[Span, int]]  # code addresses, and the offset to their data addresses
+    has_external_ram: bool  # whether the build enables it
+
+
+class Platform:
+    """One SDK, RTOS or C library. An image has several, and each overrides only what it knows."""
+
+    # How the names of its symbols, sections or regions start. One with no markers is always
+    # asked, which is safe where each thing that it declares names a symbol of its own.
+    markers: Names = ()
+    priority = 0  # where two platforms answer the same question, the higher counts
+
+    thread_creators: Mapping[str, Creator] = {}
+    thread_internals: Names = ()  # these call a creator for threads that are found another way
+    main_thread: Names = ()  # the functions of the thread that calls `main`, outermost first
+    thread_start: str | None = None  # calls each thread's entry, and keeps no registers on a stack
+    stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's
+
+    has_boot_stack = True  # whether the reset handler leads to `main` on a stack of the link's
+    boot_stacks: Areas = {}
+    stack_tops: Names = ()
+    stack_sizes: Names = ()  # symbols whose value is the boot stack's size
+    stack_placeholders: Names = ()  # sections that only prove room for a stack lying elsewhere
+    main_stacks: Areas = {}  # where `main` runs as a thread
+    interrupt_stacks: Areas = {}
+
+    heaps: Areas = {}
+    heap_starts: Names = ()
+    heap_sizes: Names = ()
+    heap_minimums: Names = ()  # sizes that the link reserves for a heap which may outgrow them
+    pools: Mapping[str, tuple[str, str]] = {}  # an RTOS's heap: its setting, its functions' prefix
+    allocators: Mapping[str, tuple[int, ...]] = {}  # the positions of the factors of the size
+    const_qualifier: str | None = None  # what keeps a constant in flash, besides `const`
+
+    callees: Mapping[str, Names] = {}  # what a function's pointers lead to
+    # For a function that calls back: each way to register with it, and the argument's position.
+    callbacks: Mapping[str, Mapping[str, int]] = {}
+    recursion: Mapping[str, int] = {}  # how often a function that reaches itself can be entered
+    fatal: Names = ()  # these report that the program has failed
+    throwing: Names = ()
+    vectors = VectorSymbols()
+
+    skipped_in_replay: Names = ()
+    ends_replay: Names = ()
+
+    def __init__(self, firmware: Firmware) -> None:
+        self.firmware = firmware
+
+    def threads(self, program: Program) -> Iterable[Thread]:
+        """The threads that no call of a creator shows."""
+        return ()
+
+    def stack_size(self, program: Program, entry: int) -> int | None:
+        """For a thread whose size the call of its creator does not show, in the creator's unit."""
+        return None
+
+    def is_stack_limit(self, address: int) -> bool:
+        """Whether start-up code may load the CPU's stack limit register with this address."""
+        return False
+
+    def heap(self) -> HeapBounds | None:
+        """The heap, where `heaps` cannot describe it."""
+        return None
+
+    def ignores_heap_limit(self, heap: Span) -> bool:
+        return False
+
+    def why_heap_may_be_larger(self) -> str | None:
+        return None
+
+    def ram(self) -> Span | None:
+        """The RAM that the image was linked for."""
+        return None
+
+    def link_regions(self, regions: list[LinkRegion]) -> list[LinkRegion]:
+        """The linker script's regions, corrected where they are not memory."""
+        return regions
+
+    def windows(self) -> Windows | None:
+        return None
+
+    def destinations(self, site: PointerCall) -> Destinations | None:
+        """Where a call through a pointer goes, where `callees` and `callbacks` cannot say."""
+        return None
+
+    def likely_destinations(self, site: PointerCall) -> Destinations | None:
+        """Asked only when the pointer cannot be traced."""
+        return None
+
+    def install_rom(self, machine: Machine) -> None:
+        """Stand in for the routines and devices that the chip has and the image does not."""

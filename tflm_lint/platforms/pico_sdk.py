@@ -1,0 +1,56 @@
+import re
+
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.values import member
+from tflm_lint.platforms.interface import HeapBounds, Platform
+
+# The second core goes back to the ROM. The others keep their return address in r12.
+_LEAVE_BY_POINTER = ("_reset_handler", "__wrap___aeabi_i2f", "__wrap___aeabi_ui2f")
+_USES_DRIVERS = re.compile(
+    r"stdio_(?:out_chars_(?:no_)?crlf|put_string|puts|putchar|vprintf|flush|get_until)"
+    r"|stdio_(?:stack_buffer_flush|buffered_printer)|__wrap_(?:puts|putchar|vprintf)"
+)
+_DRIVER_METHODS = range(0, 3 * WORD, WORD)  # out_chars, out_flush and in_chars
+
+
+class PicoSdk(Platform):
+    """Raspberry Pi's SDK for the RP2040 and RP2350."""
+
+    markers = ("__StackBottom", "__StackOne", "stdio_set_driver", "hold_non_core0")
+    priority = 2
+    boot_stacks = {("__StackBottom", "__StackTop"): "PICO_STACK_SIZE"}
+    recursion = {"_etoa": 1}
+    vectors = VectorSymbols(
+        tables=["__vectors"],
+        installers=["irq_set_exclusive_handler", "irq_add_shared_handler"],
+        removers=["irq_remove_handler"],
+    )
+
+    def heap(self) -> HeapBounds | None:
+        """It runs up to `__StackLimit`, whatever the size of `.heap`."""
+        heap = self.firmware.area("__end__", "__StackLimit")
+        if not heap or not self.firmware.symbol("__StackBottom"):
+            return None
+        section = self.firmware.area(".heap")
+        reserved = section.size if section and section.end < heap.end else 0
+        return HeapBounds(heap.start, heap.end, reserved, fills_rest=True)
+
+    def destinations(self, site: PointerCall) -> Destinations | None:
+        if site.caller in _LEAVE_BY_POINTER and site.call.is_tail:
+            return Destinations() if self.firmware.symbol("hold_non_core0_in_bootrom") else None
+        method = member(site.pointer)
+        if method and method.offset in _DRIVER_METHODS and _USES_DRIVERS.fullmatch(site.caller):
+            return _driver_methods(site, method.offset)
+        return None
+
+
+def _driver_methods(site: PointerCall, offset: int) -> Destinations | None:
+    layout = site.program.layout
+    drivers = site.arguments({"stdio_set_driver_enabled": 0})
+    # A driver that starts out empty is filled in while the program runs.
+    if not drivers or not all(map(layout.word, drivers)):
+        return None
+    methods = (layout.function_at(layout.word(driver + offset) or 0) for driver in drivers)
+    return Destinations(possible=frozenset(filter(None, methods)))

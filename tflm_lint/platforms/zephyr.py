@@ -1,0 +1,88 @@
+from collections.abc import Iterator
+
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.program import Program
+from tflm_lint.code.values import member
+from tflm_lint.core.sizes import KIB
+from tflm_lint.core.spans import Span
+from tflm_lint.image.firmware import LinkRegion, Symbol
+from tflm_lint.platforms.interface import Argument, Creator, Platform, Thread
+
+_CREATOR = Creator(Argument(3), Argument(2), Argument(1))
+_HANDLER_LIST = "IDT_LIST"  # the first link collects interrupt handlers in this region
+
+
+class Zephyr(Platform):
+    """The Zephyr RTOS."""
+
+    markers = (
+        *("z_main_", "z_impl_", "z_thread_", "z_setup_", "k_malloc", "_k_thread_data_"),
+        *("CONFIG_", "_interrupt_stack", _HANDLER_LIST),
+    )
+    priority = 2
+    thread_creators = {
+        "z_impl_k_thread_create": _CREATOR._replace(parameter=4),
+        "z_setup_new_thread": _CREATOR,
+    }
+    thread_internals = ("z_init_static_threads", "bg_thread_main")
+    main_thread = ("bg_thread_main", "main", "__libc_init_array")
+    thread_start = "z_thread_entry"
+    main_stacks = dict.fromkeys([("z_main_stack",), ("_main_stack",)], "CONFIG_MAIN_STACK_SIZE")
+    interrupt_stacks = dict.fromkeys(
+        [("z_interrupt_stacks",), ("_interrupt_stack",)], "CONFIG_ISR_STACK_SIZE"
+    )
+    heaps = {
+        ("malloc_arena",): "CONFIG_COMMON_LIBC_MALLOC_ARENA_SIZE",
+        ("z_malloc_heap_mem",): "CONFIG_MINIMAL_LIBC_MALLOC_ARENA_SIZE",
+    }
+    pools = {"kheap__system_heap": ("CONFIG_HEAP_MEM_POOL_SIZE", "k_")}
+    allocators = {"k_malloc": (0,), "k_calloc": (0, 1), "k_aligned_alloc": (1,)}
+    fatal = ("z_fatal_error",)
+    vectors = VectorSymbols(tables=["_vector_table"])
+    skipped_in_replay = ("k_free", "printk")
+
+    def threads(self, program: Program) -> Iterator[Thread]:
+        """Those of `K_THREAD_DEFINE`."""
+        for data in self._objects("_k_thread_data_"):
+            memory, size, entry = (program.layout.word(data.address + n * WORD) for n in (1, 2, 3))
+            yield Thread(program.layout.code_at(entry or 0), size, memory, data.name)
+
+    def ram(self) -> Span | None:
+        start = self.firmware.address_of("CONFIG_SRAM_BASE_ADDRESS") or 0
+        return Span.sized(start, (self.firmware.address_of("CONFIG_SRAM_SIZE") or 0) * KIB) or None
+
+    def link_regions(self, regions: list[LinkRegion]) -> list[LinkRegion]:
+        return [region for region in regions if region.name != _HANDLER_LIST]
+
+    def destinations(self, site: PointerCall) -> Destinations | None:
+        if site.caller == "z_sys_init_run_level" and (entries := self._objects("__init_")):
+            return site.stored_at(entry.address for entry in entries)
+        is_dispatcher = site.caller in ("_isr_wrapper", "__irq_wrapper")
+        table = self.firmware.symbol("_sw_isr_table") if is_dispatcher else None
+        if table and not self.firmware.symbol("z_isr_install"):  # that adds handlers at run time
+            handlers = site.origins.tables.functions_in(table.address, table.end)
+            return Destinations.of(handlers, is_exact=False)
+        return None
+
+    def likely_destinations(self, site: PointerCall) -> Destinations | None:
+        """`device->api->read(device)`, for any of the devices."""
+        method = member(site.pointer)
+        api = member(method.holder) if method else None
+        if not (method and api and api.holder == site.program.argument(site.call, 0)):
+            return None
+        # The devices are in RAM, but each one's table of methods is set only once.
+        addresses = (
+            site.program.layout.word(d.address + api.offset) for d in self._objects("__device_")
+        )
+        tables = (self.firmware.symbol_at(address or 0) for address in addresses)
+        found = site.stored_at(
+            t.address + method.offset for t in tables if t and method.offset < t.size
+        )
+        return found if found and (found.certain or found.possible) else None
+
+    def _objects(self, prefix: str) -> list[Symbol]:
+        return [
+            s for s in self.firmware.symbols if s.name.startswith(prefix) and s.kind == "object"
+        ]
