@@ -60,7 +60,7 @@ def _choose_kernel(node: Node) -> Kernel | None:
 def _declared_kernel(name: str, declared: CustomOp) -> Kernel:
     return Kernel(
         name,
-        "AddCustom",
+        added_as="Custom",
         data=declared.persistent,
         prepare=(lambda node: node.scratch(declared.scratch)) if declared.scratch else None,
         is_custom=True,
@@ -78,7 +78,7 @@ def _takes_types(kernel: Kernel, node: Node) -> bool:
 def _prepare(node: Node, kernel: Kernel) -> None:
     for check in kernel.accepts:
         _run_step(check.apply, node)
-    _run_step(lambda node: node.open(kernel.opens), node)
+    _run_step(lambda node: node.open(kernel.opened), node)
     if kernel.prepare:
         _run_step(kernel.prepare, node)
     _check_interpreter_limits(node)

@@ -7,10 +7,19 @@ operand.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from typing import TypedDict, Unpack
 
 from tflm_lint.runtime.kernels.node import Node, describe_operand
 from tflm_lint.runtime.results import FaultKind, Stage
 from tflm_lint.runtime.tensors import channels, scale, zero_point
+
+
+class Scope(TypedDict, total=False):
+    """When a check applies, and what mends a failure."""
+
+    stage: Stage
+    when: str
+    remedy: str
 
 
 class Check(ABC):
@@ -19,18 +28,11 @@ class Check(ABC):
     kind: FaultKind = "limit"
     needs_assertions = False
 
-    def __init__(
-        self,
-        operands: str = "",
-        *,
-        stage: Stage = "allocate",
-        when: str = "",
-        remedy: str | None = None,
-    ) -> None:
+    def __init__(self, operands: str = "", **scope: Unpack[Scope]) -> None:
         self.operands = operands
-        self.stage = stage
-        self.remedy = remedy
-        operand, _, types = when.rpartition(":")
+        self.stage = scope.get("stage", "allocate")
+        self.remedy = scope.get("remedy")
+        operand, _, types = scope.get("when", "").rpartition(":")
         self.when_operand = operand or "i0"
         self.when_types = tuple(types.split())
 
@@ -65,15 +67,8 @@ class Types(Check):
 
     kind = "type"
 
-    def __init__(
-        self,
-        operands: str,
-        *rows: str,
-        stage: Stage = "allocate",
-        when: str = "",
-        remedy: str | None = None,
-    ) -> None:
-        super().__init__(operands, stage=stage, when=when, remedy=remedy)
+    def __init__(self, operands: str, *rows: str, **scope: Unpack[Scope]) -> None:
+        super().__init__(operands, **scope)
         count = len(operands.split())
         self.rows = tuple(tuple(row.split()) if " " in row else (row,) * count for row in rows)
 
@@ -171,15 +166,9 @@ class Rank(Check):
     """`Rank("i0", 4, 4)` is exactly 4, `Rank("i0", 0, 5)` at most 5, `Rank("i0", 2)` at least 2."""
 
     def __init__(
-        self,
-        operands: str,
-        least: int,
-        most: int | None = None,
-        *,
-        stage: Stage = "allocate",
-        when: str = "",
+        self, operands: str, least: int, most: int | None = None, **scope: Unpack[Scope]
     ) -> None:
-        super().__init__(operands, stage=stage, when=when)
+        super().__init__(operands, **scope)
         self.least, self.most = least, most
 
     def violation(self, node: Node) -> str | None:
@@ -200,11 +189,11 @@ class Arity(Check):
         self,
         inputs: int | tuple[int, int | None] = (0, None),
         outputs: int | tuple[int, int | None] = 1,
-        *,
-        stage: Stage = "allocate",
-        remedy: str | None = None,
+        **scope: Unpack[Scope],
     ) -> None:
-        super().__init__(stage=stage, remedy=remedy)
+        super().__init__(**scope)
+        if isinstance(inputs, int) and outputs == 1:
+            self.operands = " ".join([*(f"i{n}" for n in range(inputs)), "o0"])
         self.spans = {
             side: (span, span) if isinstance(span, int) else span
             for side, span in (("inputs", inputs), ("outputs", outputs))
@@ -226,25 +215,29 @@ class Require(Check):
     """Any other condition. `requirement` completes "CONV_2D ...", as in "needs a stride of 1"."""
 
     def __init__(
-        self,
-        requirement: str,
-        holds: Callable[[Node], object],
-        *,
-        kind: FaultKind = "limit",
-        stage: Stage = "allocate",
-        when: str = "",
-        remedy: str | None = None,
+        self, requirement: str, holds: Callable[[Node], object], **scope: Unpack[Scope]
     ) -> None:
-        super().__init__(stage=stage, when=when, remedy=remedy)
+        super().__init__(**scope)
         self.requirement = requirement
         self.holds = holds
-        self.kind = kind
 
     def violation(self, node: Node) -> str | None:
         return None if self.holds(node) else self.requirement
 
     def describe(self) -> str:
         return self.requirement
+
+
+class RequireTypes(Require):
+    """A condition on types or quantization."""
+
+    kind = "type"
+
+
+class RequireShapes(Require):
+    """A condition that the shapes which the model stores fit each other."""
+
+    kind = "dynamic-shape"
 
 
 class Assertion(Require):

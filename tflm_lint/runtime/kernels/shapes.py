@@ -7,7 +7,7 @@ the kernel then meets shapes that contradict each other.
 from collections.abc import Callable
 from itertools import zip_longest
 
-from tflm_lint.runtime.kernels.checks import Rank, Require
+from tflm_lint.runtime.kernels.checks import Rank, Require, RequireShapes
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.results import Stage
 
@@ -22,7 +22,7 @@ FITS_RUNTIME_SHAPE = Rank("i* o*", 0, MAX_RANK, stage="invoke")
 def shapes_agree(
     holds: Callable[[Node], object], stage: Stage = "allocate", when: str = ""
 ) -> Require:
-    return Require(SHAPES_AGREE, holds, kind="dynamic-shape", stage=stage, when=when)
+    return RequireShapes(SHAPES_AGREE, holds, stage=stage, when=when)
 
 
 def same_shape(operands: str, stage: Stage = "allocate", when: str = "") -> Require:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tflm_lint.runtime.kernels.checks import Rank, Require, Symmetric, Types
 from tflm_lint.runtime.kernels.cmsis_nn import scratch
-from tflm_lint.runtime.kernels.cmsis_nn.variants import with_integer_variants, with_weight_variants
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference import convolution, pooling
 from tflm_lint.runtime.kernels.reference.convolution import (
@@ -15,6 +14,9 @@ from tflm_lint.runtime.kernels.reference.convolution import (
 )
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.kernels.window import window_of
+
+# The registrations for int8 inputs, by the type of their weights.
+BY_WEIGHTS = {"INT4": ("i0 i1", "INT8 INT4"), "INT8": ("i0 i1", "INT8")}
 
 
 def _prepare_weights(node: Node, channel_dimension: int) -> None:
@@ -107,9 +109,9 @@ _AVERAGE_POOL_2D = replace(
 _MAX_POOL_2D = replace(pooling.MAX_POOL_2D, data=36)
 
 KERNELS = (
-    with_weight_variants(_CONV_2D),
-    with_weight_variants(_DEPTHWISE_CONV_2D),
+    _CONV_2D.with_variants("INT16", **BY_WEIGHTS),
+    _DEPTHWISE_CONV_2D.with_variants("INT16", **BY_WEIGHTS),
     _TRANSPOSE_CONV.with_variants(INT8=("i2", "INT8")),
-    with_integer_variants(_AVERAGE_POOL_2D),
-    with_integer_variants(_MAX_POOL_2D),
+    _AVERAGE_POOL_2D.with_variants("INT8", "INT16"),
+    _MAX_POOL_2D.with_variants("INT8", "INT16"),
 )

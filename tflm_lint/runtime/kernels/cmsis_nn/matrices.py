@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from tflm_lint.runtime.kernels.checks import Assertion, Constant, Rank, Require, Symmetric, Types
-from tflm_lint.runtime.kernels.cmsis_nn import scratch
-from tflm_lint.runtime.kernels.cmsis_nn.variants import (
-    ONLY_INT8,
-    with_integer_variants,
-    with_weight_variants,
+from tflm_lint.runtime.kernels.checks import (
+    Assertion,
+    Constant,
+    Rank,
+    RequireTypes,
+    Symmetric,
+    Types,
 )
+from tflm_lint.runtime.kernels.cmsis_nn import scratch
+from tflm_lint.runtime.kernels.cmsis_nn.convolution import BY_WEIGHTS
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference import batch_matmul, fully_connected, recurrent
 from tflm_lint.runtime.kernels.reference.convolution import WEIGHTED_TYPES
@@ -87,10 +90,9 @@ _FULLY_CONNECTED = replace(
 ).also_checking(
     Types("i0 i1 o0", *WEIGHTED_TYPES),
     Symmetric("i0 o0", when="INT16"),
-    Require(
+    RequireTypes(
         "does not accept per-channel weights with int16 in CMSIS-NN",
         lambda node: not is_per_channel(node),
-        kind="type",
         when="INT16",
         remedy=PER_TENSOR_REMEDY,
     ),
@@ -114,8 +116,8 @@ _LSTM = replace(recurrent.LSTM, data=912, prepare=_prepare_lstm).also_checking(
 )
 
 KERNELS = (
-    with_weight_variants(_FULLY_CONNECTED),
-    with_integer_variants(_BATCH_MATMUL),
-    _SVDF.with_variants(INT8=ONLY_INT8),
-    with_integer_variants(_LSTM),
+    _FULLY_CONNECTED.with_variants("INT16", **BY_WEIGHTS),
+    _BATCH_MATMUL.with_variants("INT8", "INT16"),
+    _SVDF.with_variants("INT8"),
+    _LSTM.with_variants("INT8", "INT16"),
 )

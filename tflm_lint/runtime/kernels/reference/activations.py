@@ -2,7 +2,7 @@
 
 import math
 
-from tflm_lint.runtime.kernels.checks import Arity, Rank, Require, SameType, Symmetric, Types
+from tflm_lint.runtime.kernels.checks import Arity, Rank, RequireTypes, SameType, Symmetric, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
@@ -25,11 +25,10 @@ def _has_q15_output(node: Node) -> bool:
 # The 16-bit sigmoid and tanh share one lookup table, whose formats are fixed.
 _INT16_TABLE = (
     Symmetric("i0 o0", when="INT16"),
-    Require("needs a scale of 1/32768 for its output", _has_q15_output, kind="type", when="INT16"),
-    Require(
+    RequireTypes("needs a scale of 1/32768 for its output", _has_q15_output, when="INT16"),
+    RequireTypes(
         "needs a scale below 8/3 for its input",
         lambda node: scale(node["i0"]) < 8 / 3,
-        kind="type",
         when="INT16",
     ),
 )
@@ -45,7 +44,6 @@ def _prepare_log_softmax(node: Node) -> None:
 KERNELS = (
     Kernel(
         "RELU",
-        "AddRelu",
         data=28,
         opens="i0 o0",
         accepts=(
@@ -55,18 +53,14 @@ KERNELS = (
             *ELEMENTWISE,
         ),
     ),
-    Kernel("RELU6", "AddRelu6", data=8, opens="i0", accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE)),
+    Kernel("RELU6", data=8, opens="i0", accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE)),
     Kernel(
         "LEAKY_RELU",
-        "AddLeakyRelu",
-        options="TfLiteLeakyReluParams",
         data=24,
-        opens="i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), _FLOAT_OR_QUANTIZED, *ELEMENTWISE),
     ),
     Kernel(
         "PRELU",
-        "AddPrelu",
         data=28,
         opens="i0 i1 o0",
         accepts=(
@@ -81,24 +75,15 @@ KERNELS = (
             ),
         ),
     ),
-    Kernel(
-        "ELU",
-        "AddElu",
-        data=256,
-        opens="i0 o0",
-        accepts=(Arity(1), SameType("i0 o0"), _FLOAT_OR_INT8, *ELEMENTWISE),
-    ),
+    Kernel("ELU", data=256, accepts=(Arity(1), SameType("i0 o0"), _FLOAT_OR_INT8, *ELEMENTWISE)),
     Kernel(
         "HARD_SWISH",
-        "AddHardSwish",
         data=20,
-        opens="i0 o0",
         accepts=(
             Arity(1),
-            Require(
+            RequireTypes(
                 "needs an input scale below 128 times the output's",
                 lambda node: scale(node["i0"]) < 128 * scale(node["o0"]),
-                kind="type",
                 when="INT8",
             ),
             _FLOAT_OR_INT8,
@@ -107,15 +92,13 @@ KERNELS = (
     ),
     Kernel(
         "LOGISTIC",
-        "AddLogistic",
         data=16,
         opens="i0 o0",
         accepts=(
             SameType("i0 o0"),
-            Require(
+            RequireTypes(
                 "needs a zero point of -128 for its output",
                 lambda node: zero_point(node["o0"]) == -128,
-                kind="type",
                 when="INT8",
             ),
             *_INT16_TABLE,
@@ -125,29 +108,24 @@ KERNELS = (
     ),
     Kernel(
         "TANH",
-        "AddTanh",
         data=16,
         opens="i0 i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), *_INT16_TABLE, _FLOAT_OR_QUANTIZED, *ELEMENTWISE),
     ),
     Kernel(
         "LOG_SOFTMAX",
-        "AddLogSoftmax",
-        opens="i0 o0",
         accepts=(
             Arity(1),
             SameType("i0 o0"),
             same_shape("i0 o0"),
-            Require(
+            RequireTypes(
                 "needs an input scale above 2^-26",
                 lambda node: scale(node["i0"]) > 2**-26,
-                kind="type",
                 when="INT8",
             ),
-            Require(
+            RequireTypes(
                 "needs a scale of 1/16 and a zero point of 127 for its output",
                 lambda node: (scale(node["o0"]), zero_point(node["o0"])) == (1 / 16, 127),
-                kind="type",
                 when="INT8",
             ),
             Rank("i0", 1, MAX_RANK, when="INT8"),

@@ -7,6 +7,7 @@ from tflm_lint.runtime.kernels.checks import (
     Quantized,
     Rank,
     Require,
+    RequireTypes,
     SameQuantization,
     SameType,
     Symmetric,
@@ -29,14 +30,13 @@ def rescalable(inputs: str, headroom_bits: int, when: str) -> Require:
     requirement = (
         f"needs input scales above 0 and below {2 ** (headroom_bits - 1):,} times the output's"
     )
-    return Require(requirement, holds, kind="type", when=when)
+    return RequireTypes(requirement, holds, when=when)
 
 
 def plain_int32(operands: str) -> Require:
-    return Require(
+    return RequireTypes(
         "does not accept quantized int32",
         lambda node: not any(map(channels, node.tensors(operands))),
-        kind="type",
         when="o0: INT32",
     )
 
@@ -54,16 +54,12 @@ def _prepare_add_n(node: Node) -> None:
 
 _FLOOR_DIV = Kernel(
     "FLOOR_DIV",
-    "AddFloorDiv",
-    opens="i0 i1 o0",
     accepts=(Arity(2), SameType("i0 i1 o0"), Types("i0", "FLOAT32", stage="invoke"), *PAIRWISE),
 )
 
 KERNELS = (
     Kernel(
         "SUB",
-        "AddSub",
-        options="TfLiteSubParams",
         data=52,
         opens="i0 i1 o0",
         accepts=(
@@ -76,8 +72,6 @@ KERNELS = (
     ),
     Kernel(
         "DIV",
-        "AddDiv",
-        options="TfLiteDivParams",
         data=28,
         opens="i0 i1 o0",
         accepts=(
@@ -88,12 +82,10 @@ KERNELS = (
         ),
     ),
     _FLOOR_DIV,
-    replace(_FLOOR_DIV, name="FLOOR_MOD", add_call="AddFloorMod"),
+    replace(_FLOOR_DIV, name="FLOOR_MOD"),
     Kernel(
         "SQUARED_DIFFERENCE",
-        "AddSquaredDifference",
         data=112,
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             SameType("i0 i1"),
@@ -105,7 +97,6 @@ KERNELS = (
     ),
     Kernel(
         "ADD_N",
-        "AddAddN",
         opens="i* o0",
         accepts=(
             Arity((2, None)),
@@ -119,9 +110,7 @@ KERNELS = (
     ),
     Kernel(
         "CUMSUM",
-        "AddCumSum",
-        options="TfLiteCumsumParams",
-        opens="i0 i1 o0",
+        added_as="CumSum",
         accepts=(
             Arity(2),
             Types("i0 o0", "FLOAT32", "INT8"),

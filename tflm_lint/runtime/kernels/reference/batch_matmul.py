@@ -54,10 +54,8 @@ def _prepare(node: Node) -> None:
 
 BATCH_MATMUL = Kernel(
     "BATCH_MATMUL",
-    "AddBatchMatMul",
-    options="TfLiteBatchMatMulParams",
+    added_as="BatchMatMul",
     data=16,
-    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         Types("i0 i1 o0", "FLOAT32", "INT8", "INT16"),

@@ -54,8 +54,6 @@ def _prepare_while(node: Node) -> None:
 KERNELS = (
     Kernel(
         "CALL_ONCE",
-        "AddCallOnce",
-        options="TfLiteCallOnceParams",
         data=8,
         accepts=(
             Arity(0, 0),
@@ -64,8 +62,6 @@ KERNELS = (
     ),
     Kernel(
         "IF",
-        "AddIf",
-        options="TfLiteIfParams",
         data=8,
         opens="i0",
         accepts=(
@@ -74,5 +70,5 @@ KERNELS = (
         ),
         prepare=_prepare_if,
     ),
-    Kernel("WHILE", "AddWhile", options="TfLiteWhileParams", data=8, prepare=_prepare_while),
+    Kernel("WHILE", data=8, prepare=_prepare_while),
 )

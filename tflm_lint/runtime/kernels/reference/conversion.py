@@ -1,6 +1,6 @@
 """Conversions between types."""
 
-from tflm_lint.runtime.kernels.checks import Arity, Require, Types
+from tflm_lint.runtime.kernels.checks import Arity, RequireTypes, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.shapes import ELEMENTWISE, FLOAT_ELEMENTWISE
 from tflm_lint.runtime.tensors import channels
@@ -10,17 +10,13 @@ _CAST_RESULTS = ("FLOAT32", "INT8", "INT16", "INT32", "UINT32")
 KERNELS = (
     Kernel(
         "QUANTIZE",
-        "AddQuantize",
         data=32,
-        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", "FLOAT32", "INT8", "UINT8", "INT16", "INT32"),
             Types("o0", "INT8", "UINT8", "INT16", "INT32"),
-            Require(
-                "needs exactly one scale for its output",
-                lambda node: channels(node["o0"]) == 1,
-                kind="type",
+            RequireTypes(
+                "needs exactly one scale for its output", lambda node: channels(node["o0"]) == 1
             ),
             Types("o0", "INT8", "INT16", stage="invoke", when="FLOAT32 INT32"),
             Types("o0", "INT8", "INT16", "INT32", stage="invoke", when="INT16"),
@@ -30,15 +26,12 @@ KERNELS = (
     ),
     Kernel(
         "DEQUANTIZE",
-        "AddDequantize",
         data=32,
-        opens="i0 o0",
         accepts=(
             Arity(1),
-            Require(
+            RequireTypes(
                 "does not accept float16 weights",
                 lambda node: node["i0"].type != "FLOAT16",
-                kind="type",
                 remedy="remove `tf.float16` from `converter.target_spec.supported_types`",
             ),
             Types("i0", "INT8", "UINT8", "INT16"),
@@ -48,9 +41,6 @@ KERNELS = (
     ),
     Kernel(
         "CAST",
-        "AddCast",
-        options="TfLiteCastParams",
-        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", *_CAST_RESULTS, "BOOL", stage="invoke"),

@@ -9,6 +9,7 @@ from tflm_lint.runtime.kernels.checks import (
     Quantized,
     Rank,
     Require,
+    RequireTypes,
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
@@ -52,7 +53,7 @@ def _scaled_per_channel(source: str, dimension: int) -> tuple[Check, ...]:
     requirement = "needs its weights to have one scale, or one for each output channel"
     return (
         Quantized(f"{source} i1", when=f"{when} UINT8"),
-        Require(requirement, holds, kind="type", when=when),
+        RequireTypes(requirement, holds, when=when),
         SCALED_OUTPUT,
     )
 
@@ -124,8 +125,6 @@ def prepare_transposed(node: Node) -> None:
 
 CONV_2D = Kernel(
     "CONV_2D",
-    "AddConv2D",
-    options="TfLiteConvParams",
     data="OpDataConv",
     opens="o0 i0 i1",
     accepts=(
@@ -143,8 +142,6 @@ CONV_2D = Kernel(
 
 DEPTHWISE_CONV_2D = Kernel(
     "DEPTHWISE_CONV_2D",
-    "AddDepthwiseConv2D",
-    options="TfLiteDepthwiseConvParams",
     data="OpDataConv",
     opens="o0 i0 i1",
     accepts=(
@@ -168,8 +165,6 @@ TRANSPOSED_TYPES = ("FLOAT32", "INT8", "INT16 INT8 INT16")
 
 TRANSPOSE_CONV = Kernel(
     "TRANSPOSE_CONV",
-    "AddTransposeConv",
-    options="TfLiteTransposeConvParams",
     data="TransposeConv::OpData",
     opens="o0 i2 i1",
     accepts=(

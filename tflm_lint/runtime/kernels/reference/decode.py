@@ -71,7 +71,7 @@ def _prepare(node: Node) -> None:
 KERNELS = (
     Kernel(
         "TFLM_DECODE",
-        "AddDecode",
+        added_as="Decode",
         accepts=(
             Arity(outputs=(1, None)),
             Require(

@@ -37,7 +37,7 @@ def _has_overlap_threshold(node: Node) -> bool:
 KERNELS = (
     Kernel(
         "TFLite_Detection_PostProcess",
-        "AddDetectionPostprocess",
+        added_as="DetectionPostprocess",
         data=112,
         opens="i0 i1 i2",
         accepts=(

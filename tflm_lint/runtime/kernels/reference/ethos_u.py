@@ -15,7 +15,7 @@ def _request_address_tables(node: Node) -> None:
 KERNELS = (
     Kernel(
         ETHOS_U,
-        "AddEthosU",
+        added_as="EthosU",
         data=12,
         opens="i0",
         accepts=(

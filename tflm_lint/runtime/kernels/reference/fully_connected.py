@@ -1,6 +1,6 @@
 """The dense layer."""
 
-from tflm_lint.runtime.kernels.checks import Rank, Require, Symmetric, Types
+from tflm_lint.runtime.kernels.checks import Rank, RequireTypes, Symmetric, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference.convolution import (
@@ -49,25 +49,21 @@ def _prepare(node: Node) -> None:
 
 FULLY_CONNECTED = Kernel(
     "FULLY_CONNECTED",
-    "AddFullyConnected",
-    options="TfLiteFullyConnectedParams",
     data="OpDataFullyConnected",
     opens="i0 i1 i2? o0",
     accepts=(
         Types("i0 i1 o0", *WEIGHTED_TYPES, stage="invoke"),
         Types("i0 i1 o0", *WEIGHTED_TYPES, when="FLOAT32 INT8 INT16"),
-        Require(
+        RequireTypes(
             "does not accept per-channel int4 weights",
             lambda node: not is_per_channel(node),
-            kind="type",
             when="i1: INT4",
             remedy=PER_TENSOR_REMEDY,
         ),
         Symmetric("i1", when="INT8 INT16 UINT8"),
-        Require(
+        RequireTypes(
             "needs a scale for each unit, or a bias scale that is the input's times the weights'",
             _scales_fit,
-            kind="type",
             when="INT8 INT16",
         ),
         SCALED_OUTPUT,

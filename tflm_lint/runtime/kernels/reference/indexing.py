@@ -3,7 +3,15 @@
 import math
 from dataclasses import replace
 
-from tflm_lint.runtime.kernels.checks import Arity, Constant, Rank, Require, SameType, Types
+from tflm_lint.runtime.kernels.checks import (
+    Arity,
+    Constant,
+    Rank,
+    Require,
+    RequireTypes,
+    SameType,
+    Types,
+)
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
@@ -108,8 +116,6 @@ def _reverses_adjacent_axes(node: Node) -> bool:
 KERNELS = (
     Kernel(
         "SLICE",
-        "AddSlice",
-        opens="i0 i1 i2 o0",
         accepts=(
             Arity(3),
             SameType("i0 o0"),
@@ -121,10 +127,7 @@ KERNELS = (
     ),
     Kernel(
         "STRIDED_SLICE",
-        "AddStridedSlice",
-        options="TfLiteStridedSliceParams",
         data=84,
-        opens="i0 i1 i2 i3 o0",
         accepts=(
             Arity(4),
             Rank("i0", 0, 4),
@@ -140,9 +143,6 @@ KERNELS = (
     ),
     Kernel(
         "GATHER",
-        "AddGather",
-        options="TfLiteGatherParams",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0", "FLOAT32", "INT8"),
@@ -156,8 +156,6 @@ KERNELS = (
     ),
     Kernel(
         "GATHER_ND",
-        "AddGatherNd",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0", "FLOAT32", "INT8"),
@@ -172,16 +170,13 @@ KERNELS = (
     ),
     Kernel(
         "EMBEDDING_LOOKUP",
-        "AddEmbeddingLookup",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i1 o0", "FLOAT32", "INT8", "INT8 FLOAT32"),
             Types("i0", "INT32", remedy=_INT32_INDICES),
-            Require(
+            RequireTypes(
                 "needs a zero point of 0 for a table that it turns into floats",
                 lambda node: node["o0"].type != "FLOAT32" or zero_point(node["i1"]) == 0,
-                kind="type",
                 when="i1: INT8",
             ),
             Rank("i0", 1, 1),
@@ -192,8 +187,6 @@ KERNELS = (
     ),
     Kernel(
         "DYNAMIC_UPDATE_SLICE",
-        "AddDynamicUpdateSlice",
-        opens="i0 i1 i2 o0",
         accepts=(
             Arity(3),
             SameType("i0 i1"),
@@ -205,8 +198,6 @@ KERNELS = (
     ),
     Kernel(
         "REVERSE_V2",
-        "AddReverseV2",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Types("i0 o0", *_SLICE_TYPES, "UINT8", "INT64"),

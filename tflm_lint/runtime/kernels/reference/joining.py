@@ -51,8 +51,6 @@ def _stacks(whole: str, part: str) -> Require:
 KERNELS = (
     Kernel(
         "CONCATENATION",
-        "AddConcatenation",
-        options="TfLiteConcatenationParams",
         data="OpDataConcatenation",
         opens="i0 o0 i*",
         accepts=(
@@ -66,28 +64,16 @@ KERNELS = (
         ),
     ),
     Kernel(
-        "PACK",
-        "AddPack",
-        options="TfLitePackParams",
-        accepts=(Types("o0", *_SPLIT_TYPES, "INT64", stage="invoke"), _stacks("o0", "i0")),
+        "PACK", accepts=(Types("o0", *_SPLIT_TYPES, "INT64", stage="invoke"), _stacks("o0", "i0"))
     ),
-    Kernel(
-        "UNPACK",
-        "AddUnpack",
-        options="TfLiteUnpackParams",
-        accepts=(Types("i0", *_SPLIT_TYPES, stage="invoke"), _stacks("i0", "o0")),
-    ),
+    Kernel("UNPACK", accepts=(Types("i0", *_SPLIT_TYPES, stage="invoke"), _stacks("i0", "o0"))),
     Kernel(
         "SPLIT",
-        "AddSplit",
-        options="TfLiteSplitParams",
         opens="i0",
         accepts=(Constant("i0"), Types("i1", *_SPLIT_TYPES, stage="invoke"), _splits("i1", "i0")),
     ),
     Kernel(
         "SPLIT_V",
-        "AddSplitV",
-        options="TfLiteSplitVParams",
         opens="i2",
         accepts=(
             Arity(3, (1, None)),

@@ -1,25 +1,22 @@
 """Comparisons, logical operators and selection."""
 
-from tflm_lint.runtime.kernels.checks import Arity, Rank, Require, SameType, Types
+from tflm_lint.runtime.kernels.checks import Arity, Rank, RequireTypes, SameType, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, PAIRWISE, broadcast, shapes_agree
 from tflm_lint.runtime.tensors import elements, scale
 
-_SCALES_BELOW_ONE = Require(
+_SCALES_BELOW_ONE = RequireTypes(
     "needs input scales above 0 and below 1",
     lambda node: all(0 < scale(tensor) < 1 for tensor in node.tensors("i0 i1")),
-    kind="type",
     when="INT8",
     remedy="scale the compared values so that their range is narrower than 255, then convert again",
 )
 
 
-def _comparison(name: str, add_call: str, *more_types: str) -> Kernel:
+def _comparison(name: str, *more_types: str) -> Kernel:
     types = Types("i0", "FLOAT32", "INT8", "INT32", "INT64", *more_types, stage="invoke")
-    return Kernel(
-        name, add_call, data=32, opens="i0 i1", accepts=(_SCALES_BELOW_ONE, types, *PAIRWISE)
-    )
+    return Kernel(name, data=32, opens="i0 i1", accepts=(_SCALES_BELOW_ONE, types, *PAIRWISE))
 
 
 def select_broadcasts(node: Node) -> bool:
@@ -34,9 +31,7 @@ def _select_fits(node: Node) -> bool:
 
 SELECT_V2 = Kernel(
     "SELECT_V2",
-    "AddSelectV2",
     data=1,
-    opens="i0 i1 i2 o0",
     accepts=(
         Arity(3),
         Types("i0", "BOOL"),
@@ -49,13 +44,13 @@ SELECT_V2 = Kernel(
 )
 
 KERNELS = (
-    _comparison("EQUAL", "AddEqual", "BOOL"),
-    _comparison("NOT_EQUAL", "AddNotEqual", "BOOL"),
-    _comparison("GREATER", "AddGreater", "INT16"),
-    _comparison("GREATER_EQUAL", "AddGreaterEqual"),
-    _comparison("LESS", "AddLess"),
-    _comparison("LESS_EQUAL", "AddLessEqual"),
-    Kernel("LOGICAL_AND", "AddLogicalAnd", accepts=PAIRWISE),
-    Kernel("LOGICAL_OR", "AddLogicalOr", accepts=PAIRWISE),
+    _comparison("EQUAL", "BOOL"),
+    _comparison("NOT_EQUAL", "BOOL"),
+    _comparison("GREATER", "INT16"),
+    _comparison("GREATER_EQUAL"),
+    _comparison("LESS"),
+    _comparison("LESS_EQUAL"),
+    Kernel("LOGICAL_AND", accepts=PAIRWISE),
+    Kernel("LOGICAL_OR", accepts=PAIRWISE),
     SELECT_V2,
 )

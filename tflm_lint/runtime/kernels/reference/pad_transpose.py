@@ -7,6 +7,7 @@ from tflm_lint.runtime.kernels.checks import (
     Constant,
     Rank,
     Require,
+    RequireTypes,
     SameQuantization,
     SameType,
     Types,
@@ -36,7 +37,6 @@ def _is_permutation(node: Node) -> bool:
 
 PAD = Kernel(
     "PAD",
-    "AddPad",
     data=56,
     opens="i0 i1 i2? o0",
     accepts=(
@@ -50,22 +50,19 @@ PAD = Kernel(
             lambda node: all(elements(value) == 1 for value in node.tensors("i2?")),
         ),
         Constant("i1"),
-        Require(
+        RequireTypes(
             "reads int64 paddings as int32",
             _padding_adds_up,
-            kind="type",
             when="i1: INT64",
             remedy="give the paddings as int32",
         ),
         shapes_agree(lambda node: node["i1"].type == "INT64" or _padding_adds_up(node)),
     ),
 )
-PADV2 = replace(PAD, name="PADV2", add_call="AddPadV2")
+PADV2 = replace(PAD, name="PADV2", added_as="PadV2")
 
 TRANSPOSE = Kernel(
     "TRANSPOSE",
-    "AddTranspose",
-    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         Rank("i0", 0, 5),

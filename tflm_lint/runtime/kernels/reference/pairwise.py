@@ -10,8 +10,6 @@ from tflm_lint.runtime.kernels.shapes import PAIRWISE
 
 ADD = Kernel(
     "ADD",
-    "AddAdd",
-    options="TfLiteAddParams",
     data=60,
     opens="i0 i1 o0",
     accepts=(
@@ -25,10 +23,7 @@ ADD = Kernel(
 
 MUL = Kernel(
     "MUL",
-    "AddMul",
-    options="TfLiteMulParams",
     data=36,
-    opens="i0 i1 o0",
     accepts=(
         Arity(2),
         SameType("i0 i1"),
@@ -41,9 +36,8 @@ MUL = Kernel(
 
 MAXIMUM = Kernel(
     "MAXIMUM",
-    "AddMaximum",
     accepts=(Types("o0", "FLOAT32", "INT8", "INT16", "INT32", "INT64", stage="invoke"), *PAIRWISE),
 )
-MINIMUM = replace(MAXIMUM, name="MINIMUM", add_call="AddMinimum")
+MINIMUM = replace(MAXIMUM, name="MINIMUM")
 
 KERNELS = (ADD, MUL, MAXIMUM, MINIMUM)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tflm_lint.runtime.kernels.checks import Rank, Require, Types
+from tflm_lint.runtime.kernels.checks import Rank, RequireTypes, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import shapes_agree
@@ -22,16 +22,13 @@ def _keeps_batches_and_channels(node: Node) -> bool:
 
 AVERAGE_POOL_2D = Kernel(
     "AVERAGE_POOL_2D",
-    "AddAveragePool2D",
-    options="TfLitePoolParams",
     data=32,
     opens="i0 o0",
     accepts=(
         Types("i0", "FLOAT32", "INT8", "INT16"),
-        Require(
+        RequireTypes(
             "needs the same scale and zero point for its input and output",
             _keeps_quantization,
-            kind="type",
             when="INT8 INT16",
         ),
         Rank("i0 o0", 4, 4, stage="invoke"),
@@ -39,6 +36,6 @@ AVERAGE_POOL_2D = Kernel(
         POSITIVE_STRIDES,
     ),
 )
-MAX_POOL_2D = replace(AVERAGE_POOL_2D, name="MAX_POOL_2D", add_call="AddMaxPool2D")
+MAX_POOL_2D = replace(AVERAGE_POOL_2D, name="MAX_POOL_2D")
 
 KERNELS = (AVERAGE_POOL_2D, MAX_POOL_2D)

@@ -1,6 +1,15 @@
 """SVDF and LSTM. Their state lives in variable tensors."""
 
-from tflm_lint.runtime.kernels.checks import Arity, Check, Rank, Require, SameType, Symmetric, Types
+from tflm_lint.runtime.kernels.checks import (
+    Arity,
+    Check,
+    Rank,
+    Require,
+    RequireTypes,
+    SameType,
+    Symmetric,
+    Types,
+)
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference.convolution import allocate_multipliers
@@ -81,8 +90,6 @@ def prepare_lstm(node: Node) -> None:
 
 SVDF = Kernel(
     "SVDF",
-    "AddSvdf",
-    options="TfLiteSVDFParams",
     data=36,
     opens="i0 i1 i2 i3? i4 o0",
     accepts=(
@@ -92,10 +99,9 @@ SVDF = Kernel(
         Types("i2", "INT8", "INT16", when="INT8"),
         Types("i3", "INT32", when="INT8"),
         Types("i4", "INT8", "INT16", when="INT8"),
-        Require(
+        RequireTypes(
             "needs a bias scale that is the state's times the time weights'",
             _svdf_bias_scale_fits,
-            kind="type",
             when="INT8",
         ),
         _is_variable("i4"),
@@ -106,8 +112,7 @@ SVDF = Kernel(
 
 LSTM = Kernel(
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "AddUnidirectionalSequenceLSTM",
-    options="TfLiteUnidirectionalSequenceLSTMParams",
+    added_as="UnidirectionalSequenceLSTM",
     data=688,
     opens="i* o0",
     accepts=(

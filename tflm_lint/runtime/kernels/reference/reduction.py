@@ -30,17 +30,9 @@ def _prepare_accumulation(node: Node) -> None:
     _prepare_reduction(node)
 
 
-def _reduction(
-    name: str, add_call: str, prepare: Callable[[Node], None], *accepts: Check
-) -> Kernel:
+def _reduction(name: str, prepare: Callable[[Node], None], *accepts: Check) -> Kernel:
     return Kernel(
-        name,
-        add_call,
-        options="TfLiteReducerParams",
-        data=44,
-        opens="i0 i1 o0",
-        accepts=(Arity(2), Types("i1", "INT32"), *accepts),
-        prepare=prepare,
+        name, data=44, accepts=(Arity(2), Types("i1", "INT32"), *accepts), prepare=prepare
     )
 
 
@@ -56,8 +48,6 @@ def _arg_extreme(extreme: str) -> Kernel:
     remedy = f"ask for int32 indices: `tf.arg{extreme.lower()}(x, axis, output_type=tf.int32)`"
     return Kernel(
         f"ARG_{extreme.upper()}",
-        f"AddArg{extreme}",
-        options=f"TfLiteArg{extreme}Params",
         accepts=(
             Types("i0", "FLOAT32", "INT8", stage="invoke"),
             Types("i1", "INT32", stage="invoke"),
@@ -87,34 +77,21 @@ _EXTREME = (
 
 KERNELS = (
     _reduction(
-        "MEAN",
-        "AddMean",
-        _prepare_accumulation,
-        Types("i0", "FLOAT32", "INT8", "INT16", stage="invoke"),
+        "MEAN", _prepare_accumulation, Types("i0", "FLOAT32", "INT8", "INT16", stage="invoke")
     ),
     _reduction(
-        "SUM",
-        "AddSum",
-        _prepare_accumulation,
-        Types("i0 o0", "FLOAT32", "INT8", "INT16", stage="invoke"),
+        "SUM", _prepare_accumulation, Types("i0 o0", "FLOAT32", "INT8", "INT16", stage="invoke")
     ),
-    _reduction("REDUCE_MAX", "AddReduceMax", _prepare_reduction, *_EXTREME),
-    _reduction("REDUCE_MIN", "AddReduceMin", _prepare_reduction, *_EXTREME),
+    _reduction("REDUCE_MAX", _prepare_reduction, *_EXTREME),
+    _reduction("REDUCE_MIN", _prepare_reduction, *_EXTREME),
     _reduction(
-        "REDUCE_ALL",
-        "AddReduceAll",
-        _prepare_reduction,
-        Types("i0", "BOOL"),
-        SameType("i0 o0", stage="invoke"),
+        "REDUCE_ALL", _prepare_reduction, Types("i0", "BOOL"), SameType("i0 o0", stage="invoke")
     ),
     _arg_extreme("Max"),
     _arg_extreme("Min"),
     Kernel(
         "L2_NORMALIZATION",
-        "AddL2Normalization",
-        options="TfLiteL2NormParams",
         data=4,
-        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0 o0", "FLOAT32", "INT8"),
@@ -126,9 +103,6 @@ KERNELS = (
     ),
     Kernel(
         "L2_POOL_2D",
-        "AddL2Pool2D",
-        options="TfLitePoolParams",
-        opens="i0 o0",
         accepts=(Arity(1), Types("i0 o0", "FLOAT32"), Rank("i0 o0", 4, 4)),
         prepare=_prepare_l2_pool,
     ),

@@ -60,8 +60,6 @@ def _output_is_shaped_by(operand: str) -> Require:
 KERNELS = (
     Kernel(
         "RESHAPE",
-        "AddReshape",
-        options="TfLiteReshapeParams",
         opens="i0 o0",
         accepts=(
             Arity((1, 2)),
@@ -72,9 +70,6 @@ KERNELS = (
     ),
     Kernel(
         "SQUEEZE",
-        "AddSqueeze",
-        options="TfLiteSqueezeParams",
-        opens="i0 o0",
         accepts=(
             Arity(1),
             Rank("i0", 0, 8),
@@ -84,8 +79,6 @@ KERNELS = (
     ),
     Kernel(
         "EXPAND_DIMS",
-        "AddExpandDims",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Constant("i1"),
@@ -98,8 +91,7 @@ KERNELS = (
     ),
     Kernel(
         "SHAPE",
-        "AddShape",
-        options="TfLiteShapeParams",
+        opens="",
         accepts=(
             Arity(1),
             Types("o0", "INT32", stage="invoke", remedy="ask for `tf.shape(x, out_type=tf.int32)`"),
@@ -107,14 +99,10 @@ KERNELS = (
     ),
     Kernel(
         "BROADCAST_ARGS",
-        "AddBroadcastArgs",
-        opens="i0 i1 o0",
         accepts=(Arity(2), Types("i0 i1 o0", "INT32", "INT64"), Rank("i0 i1 o0", 1, 1)),
     ),
     Kernel(
         "BROADCAST_TO",
-        "AddBroadcastTo",
-        opens="i0 i1 o0",
         accepts=(
             Arity(2),
             Constant("i1"),
@@ -130,7 +118,6 @@ KERNELS = (
     ),
     Kernel(
         "FILL",
-        "AddFill",
         opens="i0 i1 o0",
         accepts=(
             Constant("i0"),
@@ -145,8 +132,6 @@ KERNELS = (
     ),
     Kernel(
         "ZEROS_LIKE",
-        "AddZerosLike",
-        opens="i0 o0",
         accepts=(
             Arity(1),
             Types("i0", "FLOAT32", "INT8", "INT32", "INT64", stage="invoke"),

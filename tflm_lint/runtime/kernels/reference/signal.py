@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tflm_lint.core.sizes import align_up
-from tflm_lint.runtime.kernels.checks import Arity, Check, Rank, Require, Types
+from tflm_lint.runtime.kernels.checks import Arity, Check, Rank, Require, RequireTypes, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, shapes_agree
@@ -30,7 +30,7 @@ def _signal(
 ) -> Kernel:
     return Kernel(
         f"Signal{name}",
-        f"Add{name}",
+        added_as=name,
         data=data,
         init=init,
         opens="i* o*",
@@ -48,10 +48,9 @@ def _for_types(kernel: Kernel, *types: str) -> Kernel:
         return replace(kernel, accepts=(Types("i0 o0", *accepted), *kernel.accepts))
 
     general = accepting(*types)
-    typed = Require(
+    typed = RequireTypes(
         "needs its option T to name the type of its input",
         lambda node: node.option("T") == _TYPE_NUMBERS.get(node["i0"].type),
-        kind="type",
     )
     variants = tuple(
         replace(accepting(name), registered_as=f"{kernel.registration}_{_VARIANT_SUFFIXES[name]}")
@@ -245,7 +244,6 @@ KERNELS = (
     ),
     Kernel(
         "CIRCULAR_BUFFER",
-        "AddCircularBuffer",
         data=8,
         opens="i0 o0",
         accepts=(

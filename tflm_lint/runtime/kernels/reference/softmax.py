@@ -6,6 +6,7 @@ from tflm_lint.runtime.kernels.checks import (
     Quantized,
     Rank,
     Require,
+    RequireTypes,
     Symmetric,
     Types,
 )
@@ -53,20 +54,16 @@ def allocate_lookup_tables(node: Node) -> None:
 
 SOFTMAX = Kernel(
     "SOFTMAX",
-    "AddSoftmax",
-    options="TfLiteSoftmaxParams",
     data=56,
-    opens="i0 o0",
     accepts=(
         Arity(1),
         Rank("i0", 1),
         Types("i0 o0", "FLOAT32", "INT8", "INT8 INT16", "INT16"),
         Quantized("i0", when="INT8"),
         Symmetric("i0", when="INT16"),
-        Require(
+        RequireTypes(
             "needs an output that is quantized to span 0 to 1",
             _spans_probabilities,
-            kind="type",
             when="INT8 INT16",
         ),
         Require(

@@ -56,9 +56,6 @@ def _prepare_mirror_pad(node: Node) -> None:
 KERNELS = (
     Kernel(
         "RESIZE_BILINEAR",
-        "AddResizeBilinear",
-        options="TfLiteResizeBilinearParams",
-        opens="i0 i1 o0",
         accepts=(
             *_RESIZE,
             Require(
@@ -72,9 +69,6 @@ KERNELS = (
     ),
     Kernel(
         "RESIZE_NEAREST_NEIGHBOR",
-        "AddResizeNearestNeighbor",
-        options="TfLiteResizeNearestNeighborParams",
-        opens="i0 i1 o0",
         accepts=(
             *_RESIZE,
             Require(
@@ -85,9 +79,6 @@ KERNELS = (
     ),
     Kernel(
         "SPACE_TO_DEPTH",
-        "AddSpaceToDepth",
-        options="TfLiteSpaceToDepthParams",
-        opens="i0 o0",
         accepts=(
             *_BLOCKS,
             Require(
@@ -99,9 +90,6 @@ KERNELS = (
     ),
     Kernel(
         "DEPTH_TO_SPACE",
-        "AddDepthToSpace",
-        options="TfLiteDepthToSpaceParams",
-        opens="i0 o0",
         accepts=(
             *_BLOCKS,
             Require(
@@ -111,12 +99,10 @@ KERNELS = (
         ),
         prepare=_prepare_depth_to_space,
     ),
-    Kernel("SPACE_TO_BATCH_ND", "AddSpaceToBatchNd", data=4, opens="i0 o0", accepts=_BATCHES),
-    Kernel("BATCH_TO_SPACE_ND", "AddBatchToSpaceNd", opens="i0 o0", accepts=_BATCHES),
+    Kernel("SPACE_TO_BATCH_ND", data=4, opens="i0 o0", accepts=_BATCHES),
+    Kernel("BATCH_TO_SPACE_ND", opens="i0 o0", accepts=_BATCHES),
     Kernel(
         "MIRROR_PAD",
-        "AddMirrorPad",
-        options="TfLiteMirrorPaddingParams",
         data=20,
         opens="i0 i1 o0",
         accepts=(

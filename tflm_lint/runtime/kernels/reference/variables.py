@@ -42,24 +42,11 @@ def _check_allocated(node: Node) -> None:
 KERNELS = (
     Kernel(
         "ASSIGN_VARIABLE",
-        "AddAssignVariable",
         data="AssignVariable::OpData",
         opens="i1",
         accepts=(Arity(2, 0), Types("i0", "RESOURCE", "INT32"), _ONE_HANDLE),
         prepare=_allocate_variable,
     ),
-    Kernel(
-        "READ_VARIABLE",
-        "AddReadVariable",
-        opens="i0",
-        accepts=(Arity(1), Types("i0", "RESOURCE"), _ONE_HANDLE),
-    ),
-    Kernel(
-        "VAR_HANDLE",
-        "AddVarHandle",
-        options="TfLiteVarHandleParams",
-        data=4,
-        prepare=_name_variable,
-        review=_check_allocated,
-    ),
+    Kernel("READ_VARIABLE", opens="i0", accepts=(Arity(1), Types("i0", "RESOURCE"), _ONE_HANDLE)),
+    Kernel("VAR_HANDLE", data=4, prepare=_name_variable, review=_check_allocated),
 )
