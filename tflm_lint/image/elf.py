@@ -42,7 +42,10 @@ def _read(path: str, data: bytes) -> Firmware:
     header, architecture, headers, segments = _headers(data)
     if header.e_type == "ET_REL":
         raise InputError(f"{path}: an object file, not a linked image; pass the linker's output")
-    names = _section_names(data, header, headers)
+    is_extended = headers and header.e_shstrndx == _SHN_XINDEX
+    index = headers[0].sh_link if is_extended else header.e_shstrndx
+    table = _string_table(data, headers, index, "the section names") if headers and index else b""
+    names = [_string(table, h.sh_name) for h in headers]
     named = list(zip(names, headers, strict=True))
     sections = (
         tuple(_section(data, name, h, segments) for name, h in named if _takes_memory(name, h))
@@ -128,14 +131,6 @@ def _string_table(data: bytes, headers: Sequence[Header], index: int, what: str)
 def _string(table: bytes, offset: int) -> str:
     end = table.find(0, offset, offset + _LONGEST_NAME)
     return table[offset : end if end >= 0 else offset + _LONGEST_NAME].decode(errors="replace")
-
-
-def _section_names(data: bytes, header: Header, headers: Sequence[Header]) -> list[str]:
-    if not headers:
-        return []
-    index = headers[0].sh_link if header.e_shstrndx == _SHN_XINDEX else header.e_shstrndx
-    table = _string_table(data, headers, index, "the section names") if index else b""
-    return [_string(table, h.sh_name) for h in headers]
 
 
 def _takes_memory(name: str, header: Header) -> bool:

@@ -56,9 +56,10 @@ def read_inputs(
     )
     image = _only([file.image for file in files if file.image])
     if image is None:
-        link_map = _only([file.link_map for file in files if file.link_map])
-        firmware = _firmware_of(link_map) if link_map else None
-        return Inputs(firmware, models, tuple(file.record for file in files))
+        if alone := _only([file.link_map for file in files if file.link_map]):
+            built = Architecture(alone.machine)
+            image = Firmware(alone.path, built, alone.sections, alone.symbols, link_map=alone)
+        return Inputs(image, models, tuple(file.record for file in files))
     maps = [file for file in files if file.link_map]
     chosen, notes = _choose_map(image, maps)
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
@@ -143,13 +144,6 @@ def _only(builds: Sequence[_Build]) -> _Build | None:
             "run the check once for each"
         )
     return builds[0] if builds else None
-
-
-def _firmware_of(link_map: LinkMap) -> Firmware:
-    architecture = Architecture(link_map.machine)
-    return Firmware(
-        link_map.path, architecture, link_map.sections, link_map.symbols, link_map=link_map
-    )
 
 
 def _choose_map(image: Firmware, given: Sequence[_File]) -> tuple[_File | None, list[str]]:

@@ -55,7 +55,13 @@ class Unit:
 
     def entry_at(self, offset: int) -> Entry:
         cursor = self.sections.cursor("info", offset)
-        return self._entry(cursor, self._abbreviation(cursor.uleb128()))
+        entry: Entry = {}
+        for attribute, form, constant in self._abbreviation(cursor.uleb128()).fields:
+            if form == forms.INDIRECT:
+                form = cursor.uleb128()
+            value = constant if form == forms.IMPLICIT_CONST else self.encoding.read(cursor, form)
+            entry[attribute] = form, value
+        return entry
 
     @cached_property
     def definitions(self) -> dict[int, list[int]]:
@@ -120,18 +126,6 @@ class Unit:
             raise MalformedError
         base = number(self.root[base_attribute][1])
         return self.sections.cursor(section, base + index * size).integer(size)
-
-    def _entry(self, cursor: Cursor, abbreviation: _Abbreviation) -> Entry:
-        entry: Entry = {}
-        read = self.encoding.read
-        for attribute, form, constant in abbreviation.fields:
-            if form == forms.INDIRECT:
-                form = cursor.uleb128()
-            entry[attribute] = (
-                form,
-                constant if form == forms.IMPLICIT_CONST else read(cursor, form),
-            )
-        return entry
 
     def _abbreviation(self, code: int) -> _Abbreviation:
         """The table is read only as far as it is needed."""
