@@ -1,7 +1,10 @@
+from unittest.mock import MagicMock
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tflm_lint.replay.measure import smallest_passing
+from tflm_lint.replay.measure import ALLOCATION_BUDGET, allocate_tensors, smallest_passing
 
 ROOMY = 3_000_000
 
@@ -26,3 +29,21 @@ def test_any_guess_leads_to_the_answer(answer, guess):
 def test_a_right_guess_is_only_confirmed():
     assert search(5145, guess=5145) == (5145, 2)
     assert search(5145, guess=5145, failing=5144) == (5145, 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "share", "tried_again"),
+    [(None, 1, False), (None, 0.9, False), (None, 0.01, True), (0, 0.9, True)],
+    ids=["never ends", "crashes late", "crashes early", "succeeds late"],
+)
+def test_a_runaway_allocation_is_not_tried_again(status, share, tried_again):
+    device = MagicMock(has_hung=False)
+    device.machine.spent = 0
+
+    def call(*_):
+        device.machine.spent += int(share * ALLOCATION_BUDGET)
+        return status
+
+    device.machine.call = call
+    allocate_tensors(device, interpreter=0)
+    assert device.has_hung != tried_again

@@ -110,7 +110,8 @@ class FlowAnalysis:
                 continue
             before[start] = state
             state = dict(state)
-            for successor in self._run(blocks[start], state):
+            self._run(blocks[start], state)
+            for successor in blocks[start].successors:
                 if successor in rank:
                     arrivals.setdefault(successor, {})[number] = state
                     heapq.heappush(waiting, rank[successor])
@@ -169,8 +170,8 @@ class FlowAnalysis:
         self._flow.indexed.add(pointer)
         self._escape(pointer)
 
-    def _run(self, block: Block, state: State) -> tuple[int, ...]:
-        """Apply a block to `state`, and give the addresses that control may go on to."""
+    def _run(self, block: Block, state: State) -> None:
+        """Apply a block to `state`."""
         values, frame_pointer = self._values, self._decoder.frame_pointer
         for instruction in block.instructions:
             for step in instruction.steps:
@@ -184,7 +185,6 @@ class FlowAnalysis:
         for successor in block.successors:
             if self._body.is_tail_call(successor):
                 self._record(block.instructions[-1], successor, state)
-        return block.successors
 
     def _record(self, instruction: Instruction, destination: int | None, state: State) -> None:
         depth = -(stack_offset(state[STACK_POINTER]) or 0)

@@ -43,7 +43,7 @@ class Tables:
         if symbol and symbol.kind == "object" and symbol.size <= _LONGEST_TABLE:
             return list(range(symbol.address + (anchor - symbol.address) % step, symbol.end, step))
         # A compiler's own table, as it makes of a switch, has no symbol.
-        run = takewhile(self._holds_function, count(anchor, step if stride > 0 else -step))
+        run = takewhile(self._function_in, count(anchor, step if stride > 0 else -step))
         return list(run) or None
 
     def start_up_list(self, address: int) -> range | None:
@@ -89,9 +89,6 @@ class Tables:
 
     def _function_in(self, address: int) -> int | None:
         return self._layout.function_at(self._layout.word(address) or 0)
-
-    def _holds_function(self, address: int) -> bool:
-        return self._function_in(address) is not None
 
     @cached_property
     def _start_up_lists(self) -> list[range]:

@@ -1,22 +1,12 @@
 """What the allocator is asked for while `AllocateTensors()` runs."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import partial
 
 from tflm_lint.image.names import parameter_types
 from tflm_lint.linked.api import ApiFunction
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.machine import Machine
-
-
-@dataclass
-class Requests:
-    """What one `AllocateTensors()` asked of the allocator and the planner."""
-
-    scratch: Counter[tuple[int, int]] = field(default_factory=Counter)  # by subgraph and operator
-    planner_room: int | None = None  # the working memory that the greedy planner is given
-    planned_buffers: int = 0
 
 
 class AllocatorHooks:
@@ -38,7 +28,9 @@ class AllocatorHooks:
                 machine.watch(symbol.address, self._on_planning)
 
     def reset(self, without_scratch: bool = False) -> None:
-        self.requests = Requests()
+        self.scratch: Counter[tuple[int, int]] = Counter()  # by subgraph and operator
+        self.planner_room: int | None = None  # the working memory that the greedy planner is given
+        self.planned_buffers = 0
         self._without_scratch = without_scratch
         self._unassigned: list[tuple[int, int]] = []
 
@@ -48,17 +40,17 @@ class AllocatorHooks:
         if self._without_scratch:
             self._machine.leave(0)
         elif request.roles.index("size") == 2:
-            self.requests.scratch[0, first] += second
+            self.scratch[0, first] += second
         else:
             self._unassigned.append((second if len(request.roles) == 4 else 0, first))
 
     def _on_operator_prepared(self) -> None:
         for subgraph, size in self._unassigned:
-            self.requests.scratch[subgraph, self._machine.argument(1)] += size
+            self.scratch[subgraph, self._machine.argument(1)] += size
         self._unassigned.clear()
 
     def _on_planning(self) -> None:
-        self.requests.planner_room = self._machine.argument(2)
+        self.planner_room = self._machine.argument(2)
 
     def _on_buffer_placed(self) -> None:
-        self.requests.planned_buffers += 1
+        self.planned_buffers += 1

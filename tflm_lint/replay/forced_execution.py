@@ -31,17 +31,10 @@ class _Goal(IntEnum):
     CONSTRUCTION = 3
 
 
-class _OpenCall(NamedTuple):
-    """A call that has not returned yet, with the registers to abandon it by."""
+class _Return(NamedTuple):
+    """Where a call returns to, with the registers and the result to resume there with."""
 
-    address: int
-    return_address: int
-    registers: object
-
-
-class _Retry(NamedTuple):
-    """A call's return, to go through again with another result."""
-
+    call: int
     address: int
     registers: object
     result: int
@@ -84,8 +77,8 @@ class ForcedExecution:
 
     def begin(self) -> None:
         """Forget the last run, before another function is entered from outside."""
-        self._calls: list[_OpenCall] = []
-        self._retries: list[_Retry] = []
+        self._calls: list[_Return] = []  # those that have not returned yet
+        self._retries: list[_Return] = []  # the last one, to go through again with other results
         self._taken: Counter[tuple[int, int]] = Counter()
         self._visits: Counter[int] = Counter()
         self._current = range(0)
@@ -129,11 +122,10 @@ class ForcedExecution:
         if not self._calls:
             return False
         call = self._calls.pop()
-        self._abandoned.add(call.address)
-        target = self._code[call.address].target
+        self._abandoned.add(call.call)
+        target = self._code[call.call].target
         self.has_broken_resolver |= bool(target and "Resolver" in self._program.layout.name(target))
-        self._emulator.restore_registers(call.registers)
-        self._resume(call.return_address, self._machine.unknown_byte)
+        self._resume(call)
         return True
 
     def _is_stuck(self) -> bool:
@@ -148,9 +140,10 @@ class ForcedExecution:
     def _goes_on(self, instruction: Instruction) -> bool:
         return instruction.target is None or self._program.returns(instruction.target)
 
-    def _resume(self, return_address: int, result: int) -> None:
-        self._emulator.pc = return_address
-        self._emulator.result = result
+    def _resume(self, point: _Return) -> None:
+        self._emulator.restore_registers(point.registers)
+        self._emulator.pc = point.address
+        self._emulator.result = point.result
         self.note_progress()
 
     def _on_instruction(self, address: int, size: int) -> None:
@@ -160,8 +153,8 @@ class ForcedExecution:
         self.note_progress()
         previous = self._code.get(self._current.start)
         self._current = range(address, address + size)
-        if self._calls and self._calls[-1].return_address == address:
-            self._on_return(address)
+        if self._calls and self._calls[-1].address == address:
+            self._on_return(self._calls.pop())
         self._visits[address] += 1
         instruction = self._code.get(address)
         if previous and (forced := self._forced_successor(previous, address)):
@@ -172,20 +165,17 @@ class ForcedExecution:
         elif instruction.control in ("call", "call-pointer"):
             self._on_call(instruction, address + size)
 
-    def _on_return(self, address: int) -> None:
-        self._calls.pop()
+    def _on_return(self, call: _Return) -> None:
         if status := self._emulator.result:
             registers = self._emulator.save_registers()
             # The last is tried first. If success makes no difference, the real result is put back.
-            self._retries = [_Retry(address, registers, result) for result in (status, 0)]
+            self._retries = [call._replace(registers=registers, result=r) for r in (status, 0)]
 
     def _force(self, branch: Instruction, other: int) -> None:
         """First try a zero status from the last call: past `if (status) return`, GCC reuses it."""
         if self._retries and 0 <= branch.address - self._retries[-1].address <= _TEST_OF_RESULT:
-            retry = self._retries.pop()
             self._current = range(0)
-            self._emulator.restore_registers(retry.registers)
-            self._resume(retry.address, retry.result)
+            self._resume(self._retries.pop())
         else:
             self.has_forced = True
             self._emulator.pc = other
@@ -196,10 +186,12 @@ class ForcedExecution:
 
     def _on_call(self, call: Instruction, return_address: int) -> None:
         self._retries = []
+        registers = self._emulator.save_registers()
+        point = _Return(call.address, return_address, registers, self._machine.unknown_byte)
         if call.address in self._abandoned:
-            self._resume(return_address, self._machine.unknown_byte)
+            self._resume(point)
             return
-        self._calls.append(_OpenCall(call.address, return_address, self._emulator.save_registers()))
+        self._calls.append(point)
         if call.target is not None:
             name = self._program.layout.name(call.target)
             if "memcpy" not in name:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tflm_lint.arch.instructions import WORD
+from tflm_lint.core.sizes import KIB
 from tflm_lint.linked.api import Role
 from tflm_lint.linked.construction import Construction
 from tflm_lint.model.graph import Model
@@ -11,7 +12,6 @@ from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.recording import Outcome, Recording
 from tflm_lint.replay.results import Measurement
-from tflm_lint.replay.trial import ALLOCATION_BUDGET, run_trial
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 # These two only make a first guess, which runs then confirm or correct.
@@ -20,6 +20,9 @@ _BLIND_GUESS = 4096
 _MOST_LINES = 6
 # The arena's allocator puts itself at the very top of it.
 _ALLOCATOR_WORDS = 64
+ALLOCATION_BUDGET = 1000 * SLICE
+# Interpreters of 2020 read the whole model in their constructor.
+_CONSTRUCTION_BUDGET = 100 * SLICE
 
 
 def assess(
@@ -49,6 +52,39 @@ def assess(
     if _is_short_of_room(construction, measurement.minimum):
         return replace(measurement, fits=False, message=_message_of(outcome))
     return measurement
+
+
+def allocate_tensors(device: Device, interpreter: int, budget: int = ALLOCATION_BUDGET) -> Outcome:
+    device.log.lines.clear()
+    before = device.machine.spent
+    status = device.machine.call(device.tflm.allocate_tensors[0].address, [interpreter], budget)
+    # A runaway loop costs as much when it ends in a crash as when it does not end.
+    ran_away = status is None and device.machine.spent - before >= ALLOCATION_BUDGET // 4
+    device.has_hung |= ran_away and budget == ALLOCATION_BUDGET
+    return Outcome(status, tuple(device.log.lines), device.memory.touched_unknown)
+
+
+def run_trial(
+    device: Device, recording: Recording, model: Model, arena: dict[Role, int], budget: int
+) -> Outcome:
+    """`arena` holds the arguments that are to differ from the firmware's."""
+    device.machine.restore(recording.before)
+    # The interpreter goes first, and is far smaller than this.
+    interpreter = device.memory.areas.model.start
+    copy = interpreter + 64 * KIB
+    device.memory.write(copy, model.data)
+    changes: dict[Role, int] = {"this": interpreter, "model": copy + device.memory.word(copy)}
+    changes |= arena
+    for call in (*recording.factories, recording.constructor, *recording.settings):
+        arguments = call.arguments_with(
+            {"this": interpreter} if call in recording.settings else changes
+        )
+        result = device.machine.call(call.function.address, arguments, _CONSTRUCTION_BUDGET)
+        if result is None or (call.function.makes and not result):
+            return Outcome(None, (), device.memory.touched_unknown)
+        if call.function.makes:
+            changes[call.function.makes] = result
+    return allocate_tensors(device, interpreter, budget)
 
 
 def _is_short_of_room(construction: Construction, minimum: int | None) -> bool:
@@ -82,7 +118,7 @@ class _ArenaMeter:
             return Measurement(False, message=_message_of(outcome)) if is_proven else None
         # An arena that is too small can send the runtime into a loop.
         self._budget = 2 * (machine.spent - spent) + SLICE
-        requests = self._device.allocator_hooks.requests
+        requests = self._device.allocator_hooks
         scratch = tuple((*where, size) for where, size in sorted(requests.scratch.items()) if size)
         measurement = Measurement(True, scratch=scratch)
         if "second-arena" in call.values:
@@ -129,7 +165,7 @@ class _ArenaMeter:
 
     def _minimum(self, without_scratch: bool = False, enough: int | None = None) -> int:
         """Starts from what the last run, in a large arena, left behind."""
-        requests = self._device.allocator_hooks.requests
+        requests = self._device.allocator_hooks
         used = sum(self._head_and_tail() or ())
         guess = used or _BLIND_GUESS
         if requests.planner_room is not None and requests.planner_room > len(self._arena) // 2:

@@ -1,4 +1,4 @@
-"""What replay saw. Importing this does not need the emulator."""
+"""What replay saw."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,10 +1,12 @@
-"""Turns what the emulator saw into results, and leaves out whatever it may have made up."""
+"""Replay's entry point. It reports what the emulator saw, less whatever that may have made up."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tflm_lint.code.program import Program
+from tflm_lint.arch.emulator import EmulationError
+from tflm_lint.arch.registry import arch_of
+from tflm_lint.code.program import Program, why_undecodable
 from tflm_lint.linked.api import planner_of
 from tflm_lint.linked.call_sites import constructions
 from tflm_lint.linked.construction import Construction, Resolver
@@ -16,12 +18,41 @@ from tflm_lint.replay.direct import LinkedKernels, default_recording, resolvers_
 from tflm_lint.replay.measure import assess
 from tflm_lint.replay.recording import ApiCall, Outcome, Recording
 from tflm_lint.replay.resolver import read_resolver
-from tflm_lint.replay.results import Measurement, ReplayedInterpreter
+from tflm_lint.replay.results import Measurement, Replay, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import Observation, SetupRun
 from tflm_lint.vocabulary import PLANNERS
 
 _LARGEST_ARENA = 2**30
+
+
+def replay(tflm: LinkedTflm, embedded: Sequence[ModelSource], supplied: Sequence[Model]) -> Replay:
+    """Run the firmware's set-up code, or say why that cannot be done."""
+    if tflm.program is None:
+        return Replay(skipped=why_undecodable(tflm.firmware))
+    if obstacle := _obstacle(tflm):
+        return Replay(skipped=obstacle)
+
+    try:
+        interpreters = Session(tflm.program, tflm, embedded, supplied).interpreters()
+    except EmulationError as error:
+        return Replay(skipped=f"emulation stopped: {error}")
+    if not interpreters:
+        return Replay(skipped="the firmware's set-up code does not run in the emulator")
+    return Replay(interpreters)
+
+
+def _obstacle(tflm: LinkedTflm) -> str | None:
+    arch = arch_of(tflm.firmware)
+    if reason := arch.why_not_emulated(tflm.firmware.architecture):
+        return reason
+    if tflm.has_lto:
+        return "link-time optimization (LTO) has merged TFLM into the application"
+    if not (tflm.constructors and tflm.allocate_tensors):
+        return "the image has no symbols for MicroInterpreter's constructor and AllocateTensors()"
+    if not arch.has_emulator():
+        return "the emulator is not installed: add the extra, as in `tflm-lint[replay]`"
+    return None
 
 
 class Session:

@@ -12,9 +12,9 @@ from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.forced_execution import ForcedExecution
 from tflm_lint.replay.machine import SLICE, Snapshot
+from tflm_lint.replay.measure import allocate_tensors
 from tflm_lint.replay.recording import ApiCall, Outcome, Recording, factories_of
 from tflm_lint.replay.setup_graph import SetupGraph
-from tflm_lint.replay.trial import allocate_tensors
 
 _MOST_PASSES = 4
 _MOST_INTERPRETERS = 16
