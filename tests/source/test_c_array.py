@@ -32,6 +32,10 @@ def escaped(byte):
     return named.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
 
 
+def in_branches(first, second, brace=""):
+    return f"#ifdef __ICCARM__\n{first}\n#else\n{second}\n#endif\n{brace}{listed()}}};"
+
+
 def signed(byte):
     return str(byte - 256 * (byte > 127))
 
@@ -59,6 +63,15 @@ FORMS = {
     "sized": array(f"const uint8_t g_model[{SIZE}] ="),
     "braces alone": array("inline constexpr uint8_t g_model[]"),
     "std::array": f"const std::array<uint8_t, {SIZE}> g_model = {{{{ {listed()} }}}};",
+    "std::array with no =": f"constexpr std::array<uint8_t, {SIZE}> g_model{{ {listed()} }};",
+    "std::array in two braces": f"std::array<uint8_t, {SIZE}> g_model {{{{ {listed()} }}}};",
+    "to_array": f"constexpr auto g_model = std::to_array<uint8_t>({{ {listed()} }});",
+    "std::byte{}": array("const std::byte g_model[] =", listed(spelling="std::byte{{{}}}".format)),
+    "std::byte()": array("const std::byte g_model[]", listed(spelling="std::byte({:#x})".format)),
+    "bytes with no =": f"std::array g_model{{{listed(spelling='std::byte{{{}}}'.format)}}};",
+    "braced strings": f"const char g_model[] = {{\n{HEX_STRINGS}\n}};",
+    "declared twice": in_branches("const char g_model[] = {", "const uint8_t g_model[] = {"),
+    "brace after the branches": in_branches("char g_model[] =", "uint8_t g_model[] =", "{"),
     "namespace": f'extern "C" {{ namespace app {{\n{array()} }} }}',
     "words": array("const uint32_t g_model[] =", WORDS),
     "strings": f"const char g_model[] =\n{HEX_STRINGS};",
@@ -161,6 +174,15 @@ def test_constness_and_alignment(declaration, is_const, alignment):
 def test_the_length_constant(constant, length):
     assert one(array(after=constant)).array.length_constant == length
     assert one(f"{constant}\n{array()}").array.length_constant == length
+
+
+@pytest.mark.parametrize(
+    ("first", "alignment"), [("#pragma data_alignment=16\n", 16), ("alignas(4) ", None), ("", None)]
+)
+def test_branches_that_disagree_leave_the_alignment_open(first, alignment):
+    declaration = "const char g_model[] = {"
+    text = in_branches(first + declaration, f"alignas(16) {declaration}")
+    assert one(text).array.alignment == alignment
 
 
 def test_a_length_that_counts_a_strings_terminator_agrees():

@@ -28,6 +28,27 @@ def element_size(source: Source, array: Initialised) -> int:
 
 def declaration_of(source: Source, array: Initialised, is_alone: bool) -> ArrayDeclaration | None:
     """None for a bare list of bytes. `is_alone` says that the file holds no other model."""
+    declared = _declaration(source, array, is_alone)
+    for written in array.alternatives:
+        other = _declaration(source, array._replace(declaration=written), is_alone)
+        if declared and other:
+            # Only the build shows which branch is taken.
+            alignment = declared.alignment if declared.alignment == other.alignment else None
+            is_const = declared.is_const and other.is_const
+            declared = declared._replace(alignment=alignment, is_const=is_const)
+    return declared
+
+
+def is_length_of(constant: str, array: str) -> bool:
+    """`model_size` beside `model_data` may mean anything, but `model_len` is what xxd writes."""
+    stems = _folded(array), _folded(array).removesuffix("data")
+    wanted = {stem + suffix for stem in stems for suffix in _LENGTH_SUFFIXES}
+    return _folded(constant) in wanted and (
+        _folded(constant).startswith(stems[0]) or constant.endswith("_len")
+    )
+
+
+def _declaration(source: Source, array: Initialised, is_alone: bool) -> ArrayDeclaration | None:
     written = source.code[array.declaration]
     span = _name_span(written)
     if span is None:
@@ -97,17 +118,12 @@ def _length_constant(
     """Its value, and where its name stands."""
     if element_size(source, array) > 1:
         return None  # it may count elements or bytes
-    stems = _folded(name), _folded(name).removesuffix("data")
-    wanted = {stem + suffix for stem in stems for suffix in _LENGTH_SUFFIXES}
     renamed = None
     for constant, text, position in _constants(source, array):
         if (value := integer(source.macros.get(text.strip(), text))) is None:
             continue
         found = value, (position, position + len(constant))
-        # `model_size` beside `model_data` may mean anything, but `model_len` is what xxd writes.
-        if _folded(constant) in wanted and (
-            _folded(constant).startswith(stems[0]) or constant.endswith("_len")
-        ):
+        if is_length_of(constant, name):
             return found
         if is_alone and constant.endswith("_tflite_len"):  # the array was renamed after xxd
             renamed = found

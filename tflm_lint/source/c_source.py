@@ -1,6 +1,8 @@
 """As much of C and C++ as it takes to find arrays of numbers and see how they are declared."""
 
 import re
+from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -14,9 +16,16 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 _DIRECTIVE = re.compile(r"\#[ \t]*+(\w*+)([^\n]*+)")
 _DEFINITION = re.compile(r"\s++(\w++)(?:\([^)]*+\))?(.*)")
-_INITIALISER = re.compile(r"""[=\]]\s*+(?=\{|")""")
+_INITIALISER = re.compile(
+    r"""[=\]]\s*+ (?: (?:std::)?to_array\s*+(?:<[^<>;]{0,80}+>)?\s*+\(\s*+ )? (?=\{|")
+      | \w\s*+ (?=\{[{\s]{0,200}+ (?: [-\d"(] | static_cast | [\w:]{1,20}+\(\d ))  # g_model{0x1c""",
+    re.VERBOSE,
+)
+_BRACED_CAST = re.compile(r"(byte|char|int8_t)\{(\s*+-?\d\w*+\s*+)\}")
 _ELEMENTS = re.compile(r"[{\s]++([^{};]*+)(\})?")
-_STRINGS = re.compile(r'(?:"[^"\n]*+"\s*+)++')
+_STRINGS = re.compile(r'(?:\{\s*+){0,2}+((?:"[^"\n]*+"\s*+)++)')
+_DECLARATION_START = re.compile(r"[^\d\s{};][^{};]{0,1024}+\{")
+_BLANK = re.compile(r"[{\s]*+")
 _STRING = re.compile(r'"[^"\n]*+"')
 _FOREIGN_ESCAPE = re.compile(
     r"""\\(?: x(?![0-9a-fA-F]{2}(?![0-9a-fA-F]))([0-9a-fA-F]++) | ([4-7][0-7]{2})
@@ -24,9 +33,11 @@ _FOREIGN_ESCAPE = re.compile(
     re.VERBOSE,
 )
 _LONGEST_DECLARATION = 1024
+_MOST_BRANCHES = 8
 _MASK = "_"
 _INTEGER = re.compile(
-    r"""\s*+ (?:\([a-z][\w :]*+\)\s*+ | static_cast<[\w :]++>\s*+)? \(?\s*+ (?P<sign>[-+]?)\s*+
+    r"""\s*+ (?:\([a-z][\w :]*+\) | static_cast<[\w :]++> | (?:std::)?(?:byte|char|u?int8_t)(?=\())?
+        \s*+\(?\s*+ (?P<sign>[-+]?)\s*+
         (?P<digits> 0x[0-9a-f']{1,20} | 0b[01']{1,80} | [\d']{1,26} ) [ul]{0,3} \s*+\)?\s*+""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
@@ -39,6 +50,7 @@ class Initialised(NamedTuple):
     content: slice
     is_string: bool
     is_closed: bool
+    alternatives: tuple[slice, ...] = ()  # the same declaration in earlier branches of an `#if`
 
 
 class Source:
@@ -49,24 +61,42 @@ class Source:
         self.text = text.replace("\r\n", "\n")
         self.macros: dict[str, str] = {}
         self.macro_positions: dict[str, int] = {}
+        self._branches: list[int] = []  # where each `#else` or `#elif` stands
         # The same length as `text`, with comments and directives blank, and strings masked.
         self.code = self._without_directives(_COMMENT_OR_LITERAL.sub(_masked, self.text))
+        if any(cast in self.code for cast in ("byte{", "char{", "int8_t{")):
+            self.code = _BRACED_CAST.sub(r"\1(\2)", self.code)
 
     def variables(self) -> Iterator[Initialised]:
         position = 0
+        earlier: deque[slice] = deque(maxlen=_MOST_BRANCHES)
         while opening := _INITIALISER.search(self.code, position):
             start = max(position, opening.start() - _LONGEST_DECLARATION)
             start = max(start, *(self.code.rfind(end, start, opening.start()) + 1 for end in ";{}"))
             declaration = slice(start, opening.start() + 1)
             position = opening.end()
+            if (branch := self._branch_after(position)) is not None:
+                earlier.append(declaration)
+                position = branch
+                continue
             if strings := _STRINGS.match(self.code, position):
                 position = strings.end()
-                yield Initialised(
-                    declaration, slice(*strings.span()), True, position < len(self.code)
-                )
+                content, is_closed = slice(*strings.span(1)), position < len(self.code)
+                yield Initialised(declaration, content, True, is_closed, tuple(earlier))
             elif elements := _ELEMENTS.match(self.code, position):
                 position = elements.end(1)
-                yield Initialised(declaration, slice(*elements.span(1)), False, bool(elements[2]))
+                content, is_closed = slice(*elements.span(1)), bool(elements[2])
+                yield Initialised(declaration, content, False, is_closed, tuple(earlier))
+            earlier.clear()
+
+    def _branch_after(self, brace: int) -> int | None:
+        """The `#else` that follows an opening brace at once, and declares the variable again."""
+        index = bisect_right(self._branches, brace)
+        blank = _BLANK.match(self.code, brace)
+        if index == len(self._branches) or not blank or blank.end() < self._branches[index]:
+            return None
+        is_declaration = _DECLARATION_START.match(self.code, blank.end())
+        return self._branches[index] if is_declaration else None
 
     def string_bytes(self, content: slice, literals: int | None = None) -> bytes:
         """Adjacent string literals, joined: all of them, or the first few."""
@@ -96,6 +126,8 @@ class Source:
                 skipped_depth += word.startswith("if") - closes
             elif word == "if" and rest.strip() == "0":
                 skipped_depth = 1
+            elif word.startswith("el"):
+                self._branches.append(directive.start())
             elif word == "define" and (definition := _DEFINITION.match(rest)):
                 # Portable code defines an attribute one way, and as nothing for other compilers.
                 self.macros[definition[1]] = self.macros.get(definition[1]) or definition[2].strip()
