@@ -11,7 +11,7 @@ from tflm_lint.report import NOT_IN_JSON, Report
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 SCHEMAS = {"report.schema.json": Report, "arena.schema.json": ArenaReport}
-_SCALARS = {int: "integer", str: "string", bool: "boolean", NoneType: "null"}
+_SCALARS = {float: "number", int: "integer", str: "string", bool: "boolean", NoneType: "null"}
 
 
 def schema_of(report: type) -> dict[str, Any]:

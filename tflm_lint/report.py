@@ -42,6 +42,30 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """New text for a range of a file under the source root. The range's end is exclusive."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+    # The same in bytes, whatever the file's encoding, and the file as it was read.
+    offsets: tuple[int, int] = field(default=(0, 0), metadata=NOT_IN_JSON)
+    content: bytes = field(default=b"", repr=False, metadata=NOT_IN_JSON)
+    original: bytes = field(default=b"", repr=False, compare=False, metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Edits that belong together. The description is the finding's line of help."""
+
+    description: str
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something that a rule found, with its place and its fix."""
 
@@ -55,6 +79,8 @@ class Finding:
     label: str | None = None  # printed under the source line
     notes: tuple[str, ...] = ()
     call_path: tuple[Frame, ...] = ()
+    fix: Fix | None = None
+    no_fix: str | None = field(default=None, metadata=NOT_IN_JSON)  # why no edit is safe
 
 
 @dataclass(frozen=True)
@@ -97,6 +123,29 @@ class Input:
 
 
 @dataclass(frozen=True)
+class TensorSummary:
+    """An input or an output of a model."""
+
+    name: str
+    type: str  # "int8", "float32"
+    shape: tuple[int, ...]
+    scale: float | None
+    zero_point: int | None
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """A model that `--what-if` put in the place of an embedded one, and the edit that does so."""
+
+    model: str
+    path: str
+    size_before: int
+    size_after: int
+    fix: Fix | None = None
+    no_fix: str | None = field(default=None, metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
 class ModelSummary:
     """What identifies a model."""
 
@@ -104,6 +153,8 @@ class ModelSummary:
     size: int | None
     sha256: str | None
     address: int | None
+    inputs: tuple[TensorSummary, ...] | None = None  # None when the model cannot be read
+    outputs: tuple[TensorSummary, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -291,6 +342,8 @@ class Report:
     category: str | None = None  # tells apart the variants of one repository
     symbols: dict[str, dict[str, int]] = field(default_factory=dict)  # the largest, per memory kind
     notes: tuple[str, ...] = ()  # such as why replay did not run, or why a map was set aside
+    what_if: tuple[Substitution, ...] = ()
+    source_root: str = field(default=".", metadata=NOT_IN_JSON)
     # The line of `require`, or else the main input.
     policy_location: Location = field(default=Location(""), metadata=NOT_IN_JSON)
 

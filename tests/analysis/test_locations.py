@@ -111,6 +111,12 @@ def test_of_several_definitions_only_the_symbols_own_file_counts(tmp_path, origi
     assert place(locate(tmp_path, files, origin=origin)) == expected
 
 
+def test_of_several_programs_the_builds_folders_show_which_is_meant(tmp_path):
+    files = {f"examples/{name}/main.cc": DEFINITION for name in ("kws", "vww")}
+    assert place(locate(tmp_path, files, origin="main.cc")) is None
+    assert place(locate(tmp_path, files, origin="vww/main.cc.obj")) == ("examples/vww/main.cc", 1)
+
+
 def test_the_map_shows_which_file_a_global_is_from(tmp_path):
     write(tmp_path, {"other.cc": "char g_model[1];\n", "digits.cc": "char g_model[2];\n"})
     image = replace(read_inputs([FIRMWARE / "healthy.elf"]).firmware, debug_sections={})

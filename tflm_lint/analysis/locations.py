@@ -14,6 +14,8 @@ from tflm_lint.source.tree import HEADERS, SourceTree, declarations_in, read_sta
 
 _LARGEST_QUOTED_FILE = 16 * MIB
 
+_Place = tuple[bool, PurePosixPath, int]  # whether it is the definition, its file and its line
+
 
 def default_source_root() -> Path:
     """The top of the git work tree, else the working directory."""
@@ -28,7 +30,7 @@ class SourceLocator:
         self._main_input = main_input  # where a finding points when no better line is known
         self._firmware = firmware
         self._root = source_root.resolve()
-        self._tree = SourceTree(self._root)
+        self.tree = SourceTree(self._root)
         self._dwarf = None
         if firmware:
             from tflm_lint.image.dwarf.declarations import Declarations
@@ -74,7 +76,7 @@ class SourceLocator:
         if (path := self._relative(as_recorded)) and read_start(as_recorded, 1):
             return path
         likeness = {
-            file: _common_ending(file, recorded) for file in self._tree.files_named(recorded.name)
+            file: _common_ending(file, recorded) for file in self.tree.files_named(recorded.name)
         }
         # Every project has a `src/main.c`, and so may the SDK beside it.
         plausible = [
@@ -92,15 +94,27 @@ class SourceLocator:
         origin = symbol.origin or self._origin_in_map(symbol)
         found = [
             (is_definition, file, line)
-            for file, text in self._tree.files_holding(name, *scopes)
+            for file, text in self.tree.files_holding(name, *scopes)
             if _may_come_from(origin, file)
             for line, is_definition in declarations_in(text, name, symbol.kind == "function")
         ]
         best = [place for place in found if place[0]] or found
+        best = self._of_this_program(best, origin)
         if len(best) != 1:
             return None
         _, file, line = best[0]
         return _quoted(Location(str(file), line), self._root / file, name)
+
+    def _of_this_program(self, places: list[_Place], origin: str | None) -> list[_Place]:
+        """A repository may hold several programs. A build's folders repeat those of its source."""
+        image = self._firmware and self._relative(Path(self._firmware.path))
+        folders = {
+            *PurePosixPath(image or "").parts[:-1],
+            *PureWindowsPath(origin or "").parts[:-1],
+        }
+        shared = [len(folders & set(file.parts[:-1])) for _, file, _ in places]
+        ranks = [(n, n and n == len(p[1].parts) - 1) for n, p in zip(shared, places, strict=True)]
+        return [place for place, rank in zip(places, ranks, strict=True) if rank == max(ranks)]
 
     def _origin_in_map(self, symbol: Symbol) -> str | None:
         """An ELF image records no file for a global symbol, and its map does."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.config import Config
+from tflm_lint.model.interface import interface_of
 from tflm_lint.report import (
     ArenaSummary,
     DeploymentSummary,
@@ -22,8 +23,11 @@ def summarise(deployment: Deployment) -> DeploymentSummary:
     allocation = deployment.simulation.allocation if deployment.simulation else None
     layout = allocation.layout if allocation and need else None
     operators = Counter(op.name for _, op in source.model.operators()) if source.model else {}
+    tensors = interface_of(source.model) if source.model else (None, None)
     return DeploymentSummary(
-        model=ModelSummary(source.name, source.size or None, source.sha256, source.address),
+        model=ModelSummary(
+            source.name, source.size or None, source.sha256, source.address, *tensors
+        ),
         kernels=deployment.kernels,
         arena=ArenaSummary(arena.name, arena.storage, arena.address, arena.size) if arena else None,
         need=NeedSummary(need.head, need.tail, need.used, need.minimum, need.basis)

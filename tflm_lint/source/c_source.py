@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(r"\#[ \t]*+(\w*+)([^\n]*+)")
 _DEFINITION = re.compile(r"\s++(\w++)(?:\([^)]*+\))?(.*)")
 _INITIALISER = re.compile(
     r"""[=\]]\s*+ (?: (?:std::)?to_array\s*+(?:<[^<>;]{0,80}+>)?\s*+\(\s*+ )? (?=\{|")
-      | \w\s*+ (?=\{[{\s]{0,200}+ (?: [-\d"(] | static_cast | [\w:]{1,20}+\(\d ))  # g_model{0x1c""",
+      | \w\s*+ (?=\{[{\s]{0,200}+ (?: [-\d"(] | static_cast | [\w:]{1,20}+\(\d ))""",
     re.VERBOSE,
 )
 _BRACED_CAST = re.compile(r"(byte|char|int8_t)\{(\s*+-?\d\w*+\s*+)\}")
