@@ -1,0 +1,38 @@
+"""Xtensa LX6 and LX7 with register windows, as in the ESP32, ESP32-S2 and ESP32-S3."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from tflm_lint.arch.interface import Arch, ExceptionFrame
+
+if TYPE_CHECKING:
+    from tflm_lint.image.firmware import Architecture
+
+# Software saves the registers, on the stack that it interrupts. This is `XT_STK_FRMSZ` of the
+# FreeRTOS port for these cores, and a context switch saves no more.
+_EXCEPTION_FRAME = 192
+
+
+class Xtensa(Arch):
+    """Each function's frame holds room for the registers that a full window file spills."""
+
+    machine, core_names, short_enums = "xtensa", "xtensa|lx[67]", False
+    # The four registers of its caller are spilled below a function's stack pointer.
+    stack_below_pointer = 16
+    instruction_cost = 4
+    prologue = re.compile(b"6[%s]" % re.escape(bytes(range(1, 256, 16))))  # `entry a1`
+
+    def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
+        """`movi.n a11` and `movi a11`."""
+        return bytes([value & 0xF0 | 0xC, value << 4 & 0xF0 | 0xB]), bytes([0xB2, 0xA0, value])
+
+    def can_decode(self, built: Architecture) -> bool:
+        return True
+
+    def exception_frame(self, built: Architecture) -> ExceptionFrame:
+        return ExceptionFrame("exception frame", _EXCEPTION_FRAME, 0)
+
+
+ARCH = Xtensa()

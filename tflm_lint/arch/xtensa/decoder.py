@@ -1,0 +1,162 @@
+"""Windowed Xtensa code, as the steps that analysis follows.
+
+A callee sees as a2 to a7 what its caller put in a10 to a15. So the arguments go by the caller's
+names here, `entry` copies them to the callee's, and `retw` copies the result back.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from tflm_lint.arch.instructions import (
+    DESTINATION,
+    STACK_POINTER,
+    TEMPORARY,
+    WORD,
+    Instruction,
+    Operation,
+    Step,
+    add,
+    copy,
+)
+from tflm_lint.arch.xtensa.encoding import EXTENSION, ILLEGAL, Op, ops_in
+from tflm_lint.image.firmware import Firmware
+
+_A = tuple(STACK_POINTER if number == 1 else f"a{number}" for number in range(16))
+_ARITHMETIC: dict[str, Operation] = {
+    "add": "add",
+    "sub": "sub",
+    "and": "and",
+    "or": "or",
+    "mull": "multiply",
+}
+_SCALED = re.compile(r"(add|sub)x(\d)")
+_PARTIAL_STORES = ("s8i", "s16i", "ssi", "s32e")
+_WRITES_T = ("l8ui", "l16ui", "l16si", "l32e", "nsa", "nsau", "rsr", "xsr", "rsil", "rer", "tlb")
+_WRITES_S = ("lsip", "lsxp", "ssip", "ssxp")
+_WRITES_R = re.compile(
+    r"xor|neg|abs|s[lr][la]i?|src|mul(16.|uh|sh)|saltu?|quo.|rem.|sext|clamps|m(in|ax)u?|extui"
+    r"|mov(eqz|nez|ltz|gez|f|t)|rur|rfr|(round|u?trunc|floor|ceil)\.s"
+)
+_CHUNK = 256
+# What may be a call, or a load of a literal: the lowest four bits of its first byte say.
+_CALLS, _LOADS = (
+    re.compile(b"(?=([%s]..))" % re.escape(bytes(range(low, 256, 16))), re.DOTALL) for low in (5, 1)
+)
+
+
+class Decoder:
+    """Decodes code for the LX6 and LX7."""
+
+    argument_registers = _A[10:]
+    scratch_registers = _A[8:]
+    link_registers: tuple[str, ...] = ()
+    frame_pointer = "a7"
+    dwarf_stack_pointer = 1
+    upper_half = re.compile(b"")  # its literals lie outside the function
+
+    def __init__(self, firmware: Firmware) -> None:
+        self.fixed_registers: Mapping[str, int] = {}
+        self._firmware = firmware
+        self._loop_starts: dict[int, int] = {}  # by the end of each loop that has been decoded
+
+    def decode(self, address: int, extent: range) -> Iterator[Instruction]:
+        while code := self._firmware.read(address, min(_CHUNK, extent.stop - address)):
+            start = address
+            for here, op in ops_in(code, start):
+                address = here + op.size
+                yield self._instruction(here, op)
+                if op.name in ("j", "jx", "ret", "retw", ILLEGAL):
+                    return  # padding may follow, which would put the decoding out of step
+            if address == start:
+                return
+
+    def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
+        """Only calls: windowed code cannot jump to another function. `code` starts at a word."""
+        for match in _CALLS.finditer(code):
+            offset, words = match.start(), int.from_bytes(match[1], "little", signed=True) >> 6
+            yield offset, WORD * (words + 1) - offset % WORD
+
+    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+        for match in _LOADS.finditer(code):
+            offset, words = match.start(), int.from_bytes(match[1], "little") >> 8
+            yield offset, WORD * (words - 0x10000) + -offset % WORD
+
+    def _instruction(self, address: int, op: Op) -> Instruction:
+        name, following = op.name, address + op.size
+        if name.startswith("call"):
+            return _call(address, op)
+        if name in ("retw", "ret"):
+            return Instruction(address, (copy(_A[10], _A[2]),), (), "return")
+        if name == "jx":
+            return Instruction(address, (copy(DESTINATION, _A[op.s]),), (), "jump-pointer")
+        if name in ("rfe", ILLEGAL):
+            return Instruction(address, (), (), "next" if name == ILLEGAL else "trap-return")
+        if name == "j":
+            return Instruction(address, (), (op.target(address),))
+        start = self._loop_starts.get(following)
+        successors = (following,) if start is None else (following, start)
+        if name == "l32r":
+            place = op.target(address)
+            return Instruction(address, (self._load(op, place),), successors, literal=place)
+        if name.startswith("loop"):
+            self._loop_starts[op.target(address)] = following
+        if op.reach is not None and name != "loop":
+            return Instruction(address, (), (*successors, op.target(address)))
+        return Instruction(address, _steps(op), successors)
+
+    def _load(self, op: Op, place: int) -> Step:
+        """A literal is constant, though code in RAM has its literals there too."""
+        content = self._firmware.read(place, WORD)
+        if content is None:
+            return Step("clobber", _A[op.t])
+        return copy(_A[op.t], int.from_bytes(content, "little"))
+
+
+def _call(address: int, op: Op) -> Instruction:
+    is_direct = op.reach is not None
+    steps = [] if is_direct else [copy(DESTINATION, _A[op.s])]
+    rotation = int(op.name.removeprefix("call").removeprefix("x"))
+    if rotation != 8:
+        # Its arguments are moved to where `call8` has them. Its result is not followed.
+        moves = [copy(_A[10 + n], _A[rotation + 2 + n]) for n in range(min(6, 14 - rotation))]
+        steps += moves[::-1] if rotation < 8 else moves
+        steps += [Step("clobber", _A[n]) for n in range(max(rotation, 2), 8)]
+    if is_direct:
+        return Instruction(address, tuple(steps), (address + op.size,), "call", op.target(address))
+    return Instruction(address, tuple(steps), (address + op.size,), "call-pointer")
+
+
+@lru_cache(maxsize=1 << 16)
+def _steps(op: Op) -> tuple[Step, ...]:
+    name, r, s, t = op.name, _A[op.r], _A[op.s & 15], _A[op.t]
+    if name in ("mov", "movsp", "addi"):
+        return (Step("add", t, s, op.constant if name == "addi" else 0),)
+    if name == "movi":
+        return (copy(t, op.constant),)
+    if name in ("l32i", "s32i"):
+        return (Step("load" if name == "l32i" else "store", t, s, op.constant),)
+    if name == "entry":
+        arguments = (copy(_A[2 + n], _A[10 + n]) for n in range(6))
+        forgotten = (Step("clobber", register) for register in _A[10:])
+        return (add(STACK_POINTER, -op.constant), *arguments, *forgotten)
+    if name in _ARITHMETIC:
+        return (Step(_ARITHMETIC[name], r, s, t),)
+    if name == "slli":
+        return (Step("shift", r, s, op.constant),)
+    if scaled := _SCALED.fullmatch(name):
+        product = Step("multiply", TEMPORARY, s, int(scaled[2]))
+        return product, Step(_ARITHMETIC[scaled[1]], r, TEMPORARY, t)
+    if name == "s32c1i":
+        return Step("store", t, s, op.constant), Step("clobber", t)
+    if name in _PARTIAL_STORES:
+        return (Step("store-part", TEMPORARY, s, op.constant),)
+    return tuple(Step("clobber", register) for register in _written(op))
+
+
+def _written(op: Op) -> list[str]:
+    if op.name == EXTENSION:  # it may advance a pointer or give a result, in either field
+        return [_A[number] for number in (op.s, op.t) if number != 1]
+    if op.name in _WRITES_T or op.name in _WRITES_S:
+        return [_A[op.t if op.name in _WRITES_T else op.s]]
+    return [_A[op.r]] if _WRITES_R.fullmatch(op.name) else []
