@@ -1,0 +1,55 @@
+"""Joins a flash image with its map, once the code shows that the two are of one link."""
+
+from tflm_lint.code.program import Program, load_program
+from tflm_lint.image.firmware import Firmware, LinkMap, OtherLinkError
+from tflm_lint.image.flash.contents import FlashImage
+from tflm_lint.image.flash.firmware import firmware_with_map
+from tflm_lint.loading.unnamed_functions import with_unnamed_functions
+
+_SAMPLE = 150
+_LONGEST_SAMPLED = 400
+_STRAYS_ALLOWED = 2  # assembly code may be entered anywhere
+_BSS_BOUNDS = (
+    ("_bss_start", "_bss_end"),
+    ("__bss_start__", "__bss_end__"),
+    ("__bss_start", "__bss_end"),
+    ("_sbss", "_ebss"),
+)
+
+
+def join(path: str, image: FlashImage, link_map: LinkMap) -> Firmware:
+    """Raises `OtherLinkError` if the map describes another build."""
+    firmware = firmware_with_map(path, image, link_map)
+    program = load_program(firmware)
+    if program is None:
+        return firmware
+    constants = set(program.arch.built_addresses(firmware))
+    for section in firmware.sections:
+        constants.update(program.layout.words(section.address, section.end))
+    _require_same_code(program)
+    _require_same_variables(firmware, constants)
+    return with_unnamed_functions(program, constants)
+
+
+def _require_same_code(program: Program) -> None:
+    """Once code has moved, its calls lead into the middle of the functions that the map lists."""
+    exact = {a: s for a, s in sorted(program.layout.functions.items()) if not s.size_is_bound}
+    short = [address for address, symbol in exact.items() if symbol.size <= _LONGEST_SAMPLED]
+    strays = {address for address in exact if not program.may_start_function(address)}
+    for function in short[:: len(short) // _SAMPLE + 1]:
+        for call in program.body(function).instructions.values():
+            holder = program.layout.extent(call.target).start if call.target else None
+            if holder in exact and holder not in (call.target, function):
+                strays.add(holder)
+    if len(strays) > _STRAYS_ALLOWED:
+        name = exact[min(strays)].name
+        raise OtherLinkError(f"the image's code does not have {name} at {min(strays):#010x}")
+
+
+def _require_same_variables(firmware: Firmware, constants: set[int]) -> None:
+    """An arena of another size moves no code, but start-up code knows how much it has to clear."""
+    pairs = ((firmware.symbol(start), firmware.symbol(end)) for start, end in _BSS_BOUNDS)
+    bounds = [(a.address, b.address) for a, b in pairs if a and b and a.address in constants]
+    spellings = {n for start, end in bounds for n in (end, end - start, (end - start) // 4)}
+    if bounds and spellings.isdisjoint(constants):
+        raise OtherLinkError(f"the image's zeroed variables do not end at {bounds[0][1]:#010x}")

@@ -1,0 +1,77 @@
+"""Finds the static functions that a linker map leaves out.
+
+A map lists only global symbols. A static function shows by its section's name, unless it was built
+without `-ffunction-sections` or has been put in a section such as `.iram1.5`.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.program import Program
+from tflm_lint.image.firmware import Contribution, Firmware, Symbol
+from tflm_lint.image.maps.section_names import VENEERS, holds_functions
+
+_OBJECT_FILE = re.compile(r"([^/\\()]*?)(?:\.o|\.obj)?\)?$")
+
+
+def with_unnamed_functions(program: Program, constants: set[int]) -> Firmware:
+    """`constants` are those that the image holds or builds, some of which point to functions."""
+    firmware, bit = program.firmware, program.arch.code_bit
+    listed = sorted(program.layout.functions)
+    pointers = (constant - bit for constant in constants if constant & bit == bit)
+    used = sorted({*pointers, *program.branch_targets()})
+    added: list[Symbol] = []
+    ends: dict[int, int] = {}
+    for part in firmware.link_map.contributions if firmware.link_map else ():
+        first, end = program.layout.functions.get(part.address), part.address + part.size
+        if holds_functions(part.name) and (first is None or first.size_is_bound):
+            known = {*_within(listed, part)}
+            starts = list(_starts(program, part.address, known, _within(used, part)))
+            ends.update(pairwise([*starts, end]))
+            added += (_symbol(part, start, ends[start]) for start in starts if start not in known)
+    shortened = (
+        symbol._replace(size=ends[symbol.address] - symbol.address)
+        if symbol.kind == "function" and symbol.address in ends
+        else symbol
+        for symbol in firmware.symbols
+    )
+    return replace(firmware, symbols=(*shortened, *added))
+
+
+def _within(addresses: Sequence[int], part: Contribution) -> Sequence[int]:
+    first, last = (bisect_left(addresses, at) for at in (part.address, part.address + part.size))
+    return addresses[first:last]
+
+
+def _starts(program: Program, first: int, known: set[int], used: Sequence[int]) -> Iterator[int]:
+    """An address that is used starts a function if the one before cannot run that far."""
+    current, reach = first, None
+    yield first
+    for address in sorted({*known, *filter(program.may_start_function, used)} - {first}):
+        if address not in known:
+            reach = reach or _reach(program, current)
+            if address <= reach or not program.layout.data.isdisjoint((address, address & -WORD)):
+                continue
+        current, reach = address, None
+        yield address
+
+
+def _reach(program: Program, function: int) -> int:
+    """Its last instruction. A call that never returns is not followed into the next function."""
+    body = program.body(function)
+    if "jump-pointer" in body.controls:
+        program.flow(function)  # this finds the cases of its switches
+    blocks = body.blocks(program.returns).values()
+    places = (each.address for block in blocks for each in block.instructions)
+    return max((place for place in places if place in body.extent), default=function)
+
+
+def _symbol(part: Contribution, start: int, end: int) -> Symbol:
+    file = _OBJECT_FILE.search(part.origin)
+    name = f"{file[1] if file else ''}@{start:#x}"
+    name = f"{start:#x}_veneer" if part.name.endswith(VENEERS) else name
+    return Symbol(name, start, end - start, "function", True, part.origin, size_is_bound=True)
