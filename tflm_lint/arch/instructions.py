@@ -74,6 +74,9 @@ class Decoder(Protocol):
         This is far faster than decoding, but data can match too.
         """
 
+    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+        """The same for loads of literals, where these lie outside the functions that use them."""
+
 
 def copy(register: str, source: Operand) -> Step:
     return Step("add", register, source, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -59,6 +60,8 @@ class Arch:
     core_names = ""  # a pattern that the names of its cores start with
     code_bit = 0  # set in every pointer to code
     code_alignment = 1
+    prologue: re.Pattern[bytes] | None = None  # how every compiled function starts, if all alike
+    instruction_cost = 1  # the time that its emulator takes, as a multiple of the fastest
     short_enums: bool | None = None  # in the usual bare-metal ABI
     has_attributes = False  # its ELF files say which core they were built for
     has_dsp_variants = False  # CMSIS-NN has code for its DSP or vector extensions
@@ -91,6 +94,10 @@ class Arch:
 
     def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
         """The encodings of the instructions that pass a small constant as a second argument."""
+        return ()
+
+    def built_addresses(self, firmware: Firmware) -> Iterable[int]:
+        """Roughly, the addresses that the code builds in parts, rather than holds as words."""
         return ()
 
     def initial_stack_pointer(self, firmware: Firmware) -> int | None:

@@ -15,21 +15,11 @@ class _Arc(Arch):
     machine = core_names = "arc"
 
 
-class _Xtensa(Arch):
-    """Xtensa, whose code is not analysed."""
-
-    machine, core_names, short_enums = "xtensa", "xtensa|lx[67]", False
-
-    def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
-        """`movi.n a11` and `movi a11`."""
-        return bytes([value & 0xF0 | 0xC, value << 4 & 0xF0 | 0xB]), bytes([0xB2, 0xA0, value])
-
-
 @cache
 def _by_machine() -> dict[str, Arch]:
     packages = sorted(path.parent.name for path in Path(__file__).parent.glob("*/__init__.py"))
     found = (import_module(f"{__package__}.{package}").ARCH for package in packages)
-    return {arch.machine: arch for arch in (_Arc(), _Xtensa(), *found)}
+    return {arch.machine: arch for arch in (_Arc(), *found)}
 
 
 def arch_named(machine: str | None) -> Arch:

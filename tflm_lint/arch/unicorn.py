@@ -28,6 +28,7 @@ class UnicornEmulator:
     """All that does not depend on the CPU."""
 
     argument_registers: range
+    float_argument_registers = range(0)
     code_bit = 0
     pc: Register
 
@@ -44,6 +45,16 @@ class UnicornEmulator:
 
     def set_argument(self, position: int, value: int) -> None:
         self.engine.reg_write(self.argument_registers[position], value)
+
+    @property
+    def float_argument_count(self) -> int:
+        return len(self.float_argument_registers)
+
+    def float_argument(self, position: int) -> int:
+        return int(self.engine.reg_read(self.float_argument_registers[position])) & 0xFFFF_FFFF
+
+    def set_float_result(self, bits: int) -> None:
+        self.engine.reg_write(self.float_argument_registers[0], bits)
 
     def map(self, start: int, size: int, writable: bool, executable: bool) -> None:
         rights = unicorn.UC_PROT_WRITE * writable | unicorn.UC_PROT_EXEC * executable

@@ -71,19 +71,28 @@ class Program:
 
     def likely_users(self, address: int) -> set[int]:
         """The functions whose bytes seem to branch to one, or hold its address. None is decoded."""
-        pointers = self.layout.pointers_to(address | self.arch.code_bit)
-        places = (*self._branches.get(address, ()), *pointers)
+        places = (*self._branches.get(address, ()), *self._places_of(address))
         return {self.layout.extent(place).start for place in places} & self.layout.functions.keys()
 
     def likely_callees(self, address: int) -> set[int]:
         """The functions that the bytes of one seem to branch to. It is not decoded."""
         code = self.firmware.read(address, len(self.layout.extent(address))) or b""
         targets = {address + offset + reach for offset, reach in self.decoder.scan_branches(code)}
+        loads = self.decoder.scan_literal_loads(code)
+        targets.update(self.layout.word(address + offset + reach) or 0 for offset, reach in loads)
         return targets & self.layout.functions.keys()
+
+    def branch_targets(self) -> Iterable[int]:
+        """Every address that some bytes of the code seem to branch to."""
+        return self._branches.keys()
+
+    def may_start_function(self, address: int) -> bool:
+        prologue = self.arch.prologue
+        return not prologue or bool(prologue.match(self.firmware.read(address, WORD) or b""))
 
     def is_pointed_at(self, address: int) -> bool:
         """Whether the image holds a function's address, other than for a long direct call."""
-        places = self.layout.pointers_to(address | self.arch.code_bit)
+        places = self._places_of(address)
         return any(
             holder not in self.layout.functions
             or not any(
@@ -273,6 +282,11 @@ class Program:
             yield case
             place += WORD
 
+    def _places_of(self, function: int) -> Iterator[int]:
+        """Where its address is held. A literal outside any function counts where it is loaded."""
+        for place in self.layout.pointers_to(function | self.arch.code_bit):
+            yield from self._literal_loads.get(place, (place,))
+
     def _direct_calls_to(self, address: int) -> list[Call]:
         callers = sorted(self.likely_users(address) | self._veneers)
         return [call for a in callers for call in self.function(a).calls if call.target == address]
@@ -288,10 +302,17 @@ class Program:
     @cached_property
     def _branches(self) -> dict[int, list[int]]:
         """For each function, the places that look like a branch to it."""
+        return self._scanned(self.decoder.scan_branches)
+
+    @cached_property
+    def _literal_loads(self) -> dict[int, list[int]]:
+        return self._scanned(self.decoder.scan_literal_loads)
+
+    def _scanned(self, scan: Callable[[bytes], Iterator[tuple[int, int]]]) -> dict[int, list[int]]:
         places = defaultdict(list)
         for section in self.firmware.sections:
             code = self.firmware.read(section.address, section.size) if section.executable else None
-            for offset, reach in self.decoder.scan_branches(code or b""):
+            for offset, reach in scan(code or b""):
                 places[(section.address + offset + reach) & WORD_MASK].append(
                     section.address + offset
                 )
@@ -303,10 +324,12 @@ def why_undecodable(firmware: Firmware) -> str | None:
     architecture = firmware.architecture
     if firmware.data is None:
         return "a linker map holds no code: pass the ELF image"
+    if firmware.flash and firmware.link_map is None:
+        return "a flash image has no symbols: pass its linker map too, or the ELF image"
     is_supported = arch_of(firmware).can_decode(architecture)
     if not (is_supported and architecture.bits == 32 and architecture.little_endian):
         name = " ".join(filter(None, (architecture.machine, architecture.variant)))
-        return f"only code for Cortex-M and 32-bit RISC-V is analysed, and this is {name}"
+        return f"only code for Cortex-M, 32-bit RISC-V and Xtensa is analysed, and this is {name}"
     if not any(symbol.kind == "function" for symbol in firmware.symbols):
         return "the image is stripped: pass the ELF image with its symbols"
     return None

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tflm_lint.core.spans import Span
+from tflm_lint.image.flash.contents import FlashImage
 from tflm_lint.image.names import qualified_name, short_name
 
 # How many symbols may start inside another, as the entry points of assembly routines do.
@@ -82,6 +83,10 @@ class LinkMap:
     contributions: tuple[Contribution, ...] = ()
 
 
+class OtherLinkError(Exception):
+    """A map describes another build than the image. The message gives the first difference."""
+
+
 @dataclass(frozen=True)
 class Architecture:
     """The CPU and ABI that an image was built for. None is unknown."""
@@ -95,6 +100,7 @@ class Architecture:
     dsp: bool | None = None
     mve: bool | None = None
     short_enums: bool | None = None
+    has_float_abi: bool = False  # RISC-V passes floats in the FPU's registers, even to libgcc
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +113,7 @@ class Firmware:
     symbols: tuple[Symbol, ...]
     entry: int | None = None
     link_map: LinkMap | None = None
+    flash: FlashImage | None = None  # set when it was read from a flash image, not an ELF
     data: bytes | None = field(default=None, repr=False)  # the ELF file; None for a map alone
     # Arm mapping symbols in address order: "t" starts Thumb code, "a" Arm code and "d" data.
     mapping_symbols: tuple[tuple[int, str], ...] = field(default=(), repr=False)

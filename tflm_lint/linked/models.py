@@ -56,7 +56,7 @@ def _models_of(firmware: Firmware, section: Section) -> Iterator[ModelSource]:
     def declared_size(offset: int) -> int | None:
         symbol = firmware.symbol_at(section.address + offset)
         is_array = symbol and symbol.kind == "object" and symbol.address == section.address + offset
-        return symbol.size if symbol and is_array else None
+        return symbol.size if symbol and is_array and not symbol.size_is_bound else None
 
     content = firmware.read(section.address, section.size) or b""
     for found in models_in(content, declared_size):

@@ -12,9 +12,6 @@ _SIGNATURES = (
     (rb"version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`"),
     (rb"!<(arch|thin)>\n", f"an archive of object files; {_FIRMWARE}"),
     (rb"BC\xc0\xde", f"an LLVM bitcode object file; {_FIRMWARE}"),
-    (rb"UF2\nWQ]\x9e", f"a UF2 image, which has no symbols; {_FIRMWARE}"),
-    (rb"\s*:[0-9A-Fa-f]{10,}\s", f"an Intel HEX image, which has no symbols; {_FIRMWARE}"),
-    (rb"\s*S[0-3][0-9A-Fa-f]{8,}\s", f"an S-record image, which has no symbols; {_FIRMWARE}"),
     (rb"\x89HDF\r\n", f"a Keras (HDF5) model; {_MODEL}"),
     (rb"PK\x03\x04.{26}(metadata|config)\.json", f"a Keras model; {_MODEL}"),
     (
@@ -45,5 +42,5 @@ def mistaken_type(data: bytes) -> str | None:
     if len(data) < _SHORTEST_HEADER:
         return f"truncated: it has only {len(data)} bytes"
     if b"\0" in head or _ERASED_FLASH in head:
-        return f"neither an ELF image nor a .tflite model; if it is a raw image (.bin), {_FIRMWARE}"
+        return f"not an ELF image, a .tflite model or a flash image with a program; {_FIRMWARE}"
     return None

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.files import read_bytes
 from tflm_lint.core.sizes import GIB, MIB
-from tflm_lint.image.firmware import Architecture, Firmware, LinkMap
+from tflm_lint.image.firmware import Architecture, Firmware, LinkMap, OtherLinkError
 from tflm_lint.loading import file_types
 from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.graph import ModelError
@@ -60,10 +60,8 @@ def read_inputs(
             built = Architecture(alone.machine)
             image = Firmware(alone.path, built, alone.sections, alone.symbols, link_map=alone)
         return Inputs(image, models, tuple(file.record for file in files))
-    maps = [file for file in files if file.link_map]
-    chosen, notes = _choose_map(image, maps)
+    image, chosen, notes = _with_map(image, [file for file in files if file.link_map])
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
-    image = replace(image, link_map=chosen.link_map if chosen else None)
     image = with_initial_data(image) if unpack else image
     return Inputs(image, models, tuple(file.record for file in used), tuple(notes))
 
@@ -78,6 +76,11 @@ def _read(path: str) -> _File:
     # TFLM does not look for the marker, and some tools leave it out.
     if has_marker(data) or starts_like_model(data):
         return _File(Input(path, "model", digest), models=(_model_file(path, data, digest),))
+
+    from tflm_lint.image.flash.formats import read_flash_image
+
+    if image := read_flash_image(path, data):
+        return _File(Input(path, "flash", digest), image=image)
     if mistake := file_types.mistaken_type(data):
         raise InputError(f"{path}: {mistake}")
     # Paths and comments come in any code page, and nothing that is read depends on them.
@@ -146,28 +149,41 @@ def _only(builds: Sequence[_Build]) -> _Build | None:
     return builds[0] if builds else None
 
 
-def _choose_map(image: Firmware, given: Sequence[_File]) -> tuple[_File | None, list[str]]:
-    """The map of the image's own link, given or else beside it, and why any other is not used."""
-    from tflm_lint.image.maps.same_link import difference
-
-    chosen, notes = None, []
+def _with_map(image: Firmware, given: Sequence[_File]) -> tuple[Firmware, _File | None, list[str]]:
+    """Adds the map of the image's own link, given or else beside it. Notes say why no other."""
+    joined, chosen, notes = image, None, []
     known = {file.record.path: file for file in given}
     for path in _distinct([*known, *_maps_beside(Path(image.path))]):
         if chosen and path not in known:
             break
         try:
             file = known.get(path) or _read(path)
+            with_map = _joined(image, file.link_map)
+            joined, chosen = (joined, chosen) if chosen else (with_map, file)
         except InputError as error:
             notes.append(f"map not used: {error}")
-            continue
-        cause = difference(image, file.link_map) if file.link_map else "it is no linker map"
-        if cause:
-            notes.append(f"map not used: {path} is from another link than {image.path}: {cause}")
-        else:
-            chosen = chosen or file
-    return chosen, notes
+        except OtherLinkError as error:
+            notes.append(f"map not used: {path} is from another link than {image.path}: {error}")
+    # Without its map a flash image shows little, and whoever passed one expects a full check.
+    if image.flash and given and not chosen:
+        raise InputError(f"{notes[0].partition(': ')[2]}; build both again")
+    return joined, chosen, notes
+
+
+def _joined(image: Firmware, link_map: LinkMap | None) -> Firmware:
+    from tflm_lint.image.maps.same_link import difference
+
+    if link_map is None:
+        raise OtherLinkError("it is no linker map")
+    if image.flash:
+        from tflm_lint.loading.flash_with_map import join
+
+        return join(image.path, image.flash, link_map)
+    if cause := difference(image, link_map):
+        raise OtherLinkError(cause)
+    return replace(image, link_map=link_map)
 
 
 def _maps_beside(image: Path) -> list[Path]:
-    names = dict.fromkeys((f"{image.stem}.map", f"{image.name}.map"))
+    names = dict.fromkeys((f"{image.stem}.map", f"{image.name}.map", f"{image.stem}.elf.map"))
     return [path for name in names if (path := image.parent / name).is_file()]

@@ -99,7 +99,7 @@ class Machine:
             raise EmulationError("the emulator's budget of instructions ran out")
         self._stop = None
         try:
-            self.emulator.run(self._exit, SLICE)
+            self.emulator.run(self._exit, SLICE // self.arch.instruction_cost)
             if self.emulator.pc == self._exit:
                 self._stop = "returned"
         except AccessError:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tflm_lint.arch.attributes import read_tags
 from tflm_lint.arch.interface import Arch
-from tflm_lint.image.firmware import Architecture
+from tflm_lint.image.firmware import Architecture, Firmware
 from tflm_lint.vocabulary import Fpu
 
 _TAG_ARCH = 5
@@ -41,6 +41,11 @@ class RiscV(Arch):
 
     def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
         return ((value << 20 | 0x593).to_bytes(4, "little"),)  # li a1
+
+    def built_addresses(self, firmware: Firmware) -> Iterator[int]:
+        from tflm_lint.arch.riscv.addresses import built_addresses
+
+        return built_addresses(firmware)
 
     def can_decode(self, built: Architecture) -> bool:
         return True

@@ -62,6 +62,9 @@ class Decoder:
         # One spelling for an instruction, its compressed form and its aliases.
         self._engine.syntax = capstone.CS_OPT_SYNTAX_UNCOMPRESSED_REAL
 
+    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+        return iter(())
+
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
         upper: tuple[str, int] | None = None  # what the instruction before left in a register
         for row in disassemble(self._engine, self._firmware, address, extent.stop):

@@ -21,5 +21,8 @@ class Emulator(UnicornEmulator):
         model = riscv_const.UC_CPU_RISCV32_ANY
         super().__init__(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32, model)
         self.engine.reg_write(riscv_const.UC_RISCV_REG_MSTATUS, 0x6000)
+        if firmware.architecture.has_float_abi:
+            first, last = riscv_const.UC_RISCV_REG_FA0, riscv_const.UC_RISCV_REG_FA7
+            self.float_argument_registers = range(first, last + 1)
         if pointer := firmware.symbol("__global_pointer$"):
             self.engine.reg_write(riscv_const.UC_RISCV_REG_GP, pointer.address)

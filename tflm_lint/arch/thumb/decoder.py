@@ -70,6 +70,9 @@ class Decoder:
             if (symbol := firmware.symbol(name))
         }
 
+    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+        return iter(())
+
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
         rows = disassemble(self._engine, self._firmware, address, extent.stop, _LEAD_IN, _IT)
         recent: list[Row] = []

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from tflm_lint.image.firmware import Architecture
 
 # Software saves the registers, on the stack that it interrupts. This is `XT_STK_FRMSZ` of the
-# FreeRTOS port for these cores, and a context switch saves no more.
+# FreeRTOS port for these cores, and a context switch saves no more. It includes the 16 bytes below
+# the stack pointer, to which only an interrupt spills registers.
 _EXCEPTION_FRAME = 192
 
 
@@ -19,8 +20,6 @@ class Xtensa(Arch):
     """Each function's frame holds room for the registers that a full window file spills."""
 
     machine, core_names, short_enums = "xtensa", "xtensa|lx[67]", False
-    # The four registers of its caller are spilled below a function's stack pointer.
-    stack_below_pointer = 16
     instruction_cost = 4
     prologue = re.compile(b"6[%s]" % re.escape(bytes(range(1, 256, 16))))  # `entry a1`
 

@@ -46,6 +46,7 @@ class Emulator:
     """A core that runs only the image's code, and the stubs that stand for routines in ROM."""
 
     argument_count = 6
+    float_argument_count = 0
     return_instruction = bytes.fromhex("3641001df0")  # entry a1, 32; retw.n
 
     def __init__(self, firmware: Firmware) -> None:
@@ -101,6 +102,12 @@ class Emulator:
 
     def set_argument(self, position: int, value: int) -> None:
         self.window[self.link[0] + 2 + position] = value & WORD_MASK
+
+    def float_argument(self, position: int) -> int:
+        return self.argument(position)
+
+    def set_float_result(self, bits: int) -> None:
+        self.result = bits
 
     def save_registers(self) -> object:
         callers = [(window[:], link) for window, link in self._callers]

@@ -24,7 +24,9 @@ _CYCLES_PER_READING = 100_000  # so that a busy wait ends soon
 def is_translatable(op: Op) -> bool:
     if op.name == "entry":
         return op.s == 1
-    return op.name in STATEMENTS or op.name in CONDITIONS or op.name.startswith(("l32r", *_TRANSFERS))
+    return (
+        op.name in STATEMENTS or op.name in CONDITIONS or op.name.startswith(("l32r", *_TRANSFERS))
+    )
 
 
 def ends_block(op: Op) -> bool:

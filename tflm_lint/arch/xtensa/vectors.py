@@ -2,7 +2,7 @@
 
 import re
 
-from tflm_lint.arch.interface import Vectors
+from tflm_lint.arch.interface import Vectors, VectorSymbols
 from tflm_lint.code.origins import Origins
 
 # The hardware fixes where the vectors lie, and every port names them as Cadence's does.
@@ -10,7 +10,7 @@ from tflm_lint.code.origins import Origins
 _INTERRUPT_VECTOR = re.compile(r"_(?:Level\d(?:Interrupt)?|UserException)Vector")
 
 
-def find_vectors(origins: Origins) -> Vectors:
-    symbols = origins.program.firmware.symbols
-    handlers = {symbol.address for symbol in symbols if _INTERRUPT_VECTOR.fullmatch(symbol.name)}
+def find_vectors(origins: Origins, symbols: VectorSymbols) -> Vectors:
+    named = origins.program.firmware.symbols
+    handlers = {symbol.address for symbol in named if _INTERRUPT_VECTOR.fullmatch(symbol.name)}
     return Vectors(origins.program.entry, tuple(sorted(handlers)))

@@ -9,10 +9,12 @@ from tflm_lint.image.flash.vector_table import find_vector_table
 from tflm_lint.vocabulary import Fpu
 
 
-def _riscv(isa: str) -> Architecture:
+def _riscv(isa: str, abi: str = "ilp32") -> Architecture:
     letters = isa.removeprefix("rv32").partition("_")[0]
     fpu: Fpu = "double" if {"d", "g"} & set(letters) else "single" if "f" in letters else "none"
-    return Architecture("riscv", variant=isa, fpu=fpu, short_enums=False)
+    return Architecture(
+        "riscv", variant=isa, fpu=fpu, short_enums=False, has_float_abi=abi[-1] in "fd"
+    )
 
 
 _CHIPS = {
@@ -20,7 +22,7 @@ _CHIPS = {
     "esp32s2": Architecture("xtensa", fpu="none", short_enums=False),
     **dict.fromkeys(("esp32c2", "esp32c3"), _riscv("rv32imc")),
     **dict.fromkeys(("esp32c5", "esp32c6", "esp32c61", "esp32h2"), _riscv("rv32imac")),
-    "esp32p4": _riscv("rv32imafc"),
+    "esp32p4": _riscv("rv32imafc", "ilp32f"),
     "rp2350-riscv": _riscv("rv32imac_zba_zbb_zbs_zbkb"),
     **dict.fromkeys(
         ("rp2040", "samd21"), Architecture("arm", variant="v6-m", fpu="none", dsp=False, mve=False)
@@ -30,7 +32,7 @@ _CHIPS = {
 _ARM_LIBRARY = re.compile(
     r"thumb[/\\](?P<variant>v[678][\w.]*-m(?:\.base|\.main)?)(?P<options>[+\w.]*[/\\][\w-]*)"
 )
-_RISCV_LIBRARY = re.compile(r"[/\\](rv32\w+)[/\\]ilp32")
+_RISCV_LIBRARY = re.compile(r"[/\\](rv32\w+)[/\\](ilp32\w?)")
 _START_OF_LOOP = re.compile(rb"[\x40-\x4e]\xf0\x01\xe0")  # `dls`, which only Armv8.1-M has
 
 
@@ -41,7 +43,7 @@ def architecture_of(image: FlashImage, link_map: LinkMap | None = None) -> Archi
     if library := _ARM_LIBRARY.search(origins):
         return _arm(library["variant"], library["options"], image)
     if library := _RISCV_LIBRARY.search(origins):
-        return _riscv(library[1])
+        return _riscv(*library.groups())
     machine = link_map.machine if link_map else None
     if machine is None and any(find_vector_table(s.content) for s in image.segments):
         machine = "arm"

@@ -96,7 +96,9 @@ def _applications(
 ) -> Iterator[tuple[Partition, int]]:
     """The file may start at the bootloader rather than at the start of the flash."""
     for partition in partitions:
-        offsets = (partition.offset - skip for skip in ((0,) if bootloader else _BOOTLOADER_OFFSETS))
+        offsets = (
+            partition.offset - skip for skip in ((0,) if bootloader else _BOOTLOADER_OFFSETS)
+        )
         offset = next((offset for offset in offsets if _starts_image(data, offset)), None)
         if partition.is_application and offset:
             yield partition, offset

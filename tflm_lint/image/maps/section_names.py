@@ -14,6 +14,8 @@ from tflm_lint.image.firmware import Contribution, Symbol
 
 Content = Literal["code", "constant", "data", "zero"]
 
+VENEERS = ".__stub"  # how GNU ld ends the name of a section that it adds for long branches
+
 _CONTENT = re.compile(
     r"""(?: (?P<zero>     \.[st]?bss | \.?s?COMMON | \.(?:ext_ram|rtc|iram)\.bss | \.dynbss
                         | \.gnu\.linkonce\.s?b | \.?_*(?:\w{1,20}_)?no_?init(?:_\w+)?
@@ -22,7 +24,8 @@ _CONTENT = re.compile(
                         | \.(?:pre)?init_array | \.fini_array | \.[cd]tors | \.eh_frame )
           | (?P<data>     \.[st]?data | \.dram1 | \.gnu\.linkonce\.[ds] )
           | (?P<code>     \.text | \.literal | \.init | \.fini | \.gnu\.linkonce\.t | \.iram1
-                        | \.time_critical | \.?ram_?func\w* | \.fastrun | \.flashmem | i ) )
+                        | \.time_critical | \.?ram_?func\w* | \.fastrun | \.flashmem | i
+                        | \.\w*Vectors?\.text | \.(?:rtc|tcm|phyiram|wifi\w*iram)(?:\.text|(?=\.\d)) ) )
         (?:\.|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -45,6 +48,13 @@ def content_of(section_name: str) -> Content | None:
 
 def symbol_kind(section_name: str) -> Literal["function", "object"]:
     return "function" if content_of(section_name) == "code" else "object"
+
+
+def holds_functions(section_name: str) -> bool:
+    """Xtensa's literals lie among the code, in sections of their own."""
+    is_code = content_of(section_name) == "code" or section_name.endswith(VENEERS)
+    is_fragment = section_name in (".init", ".fini")  # of one function, from several files
+    return is_code and not is_fragment and "literal" not in section_name.split(".")
 
 
 def symbol_in(section_name: str) -> str | None:
