@@ -13,7 +13,7 @@ from tflm_lint.report import SCHEMA_VERSION, Change
 _CAUSES_PER_GROUP = 5
 
 Kind = Literal["arena", "ram", "flash", "stack"]
-_CONTENTS = {"elf", "map", "model"}
+_CONTENTS = {"elf", "flash", "map", "model"}
 _MEMORIES: dict[Kind, str] = {"ram": "RAM", "flash": "flash"}
 # Without firmware, RAM would only repeat the arena, and flash holds nothing but the model.
 _MODEL_MEMORIES: dict[Kind, str] = {"flash": "model flash"}

@@ -324,7 +324,7 @@ def why_undecodable(firmware: Firmware) -> str | None:
     architecture = firmware.architecture
     if firmware.data is None:
         return "a linker map holds no code: pass the ELF image"
-    if firmware.flash and firmware.link_map is None:
+    if firmware.is_flash_alone:
         return "a flash image has no symbols: pass its linker map too, or the ELF image"
     is_supported = arch_of(firmware).can_decode(architecture)
     if not (is_supported and architecture.bits == 32 and architecture.little_endian):

@@ -120,6 +120,11 @@ class Firmware:
     # The content of the ELF's `.debug_*` sections as (offset, size, is compressed), by name.
     debug_sections: Mapping[str, tuple[int, int, bool]] = field(default_factory=dict, repr=False)
 
+    @property
+    def is_flash_alone(self) -> bool:
+        """A flash image without its map shows no symbol, and none of the RAM that starts empty."""
+        return self.flash is not None and self.link_map is None
+
     def read(self, address: int, size: int) -> bytes | None:
         """The initial content at a run address, or None unless one section holds all of it."""
         section = self.section_at(address)

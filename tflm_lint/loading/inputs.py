@@ -167,6 +167,8 @@ def _with_map(image: Firmware, given: Sequence[_File]) -> tuple[Firmware, _File 
     # Without its map a flash image shows little, and whoever passed one expects a full check.
     if image.flash and given and not chosen:
         raise InputError(f"{notes[0].partition(': ')[2]}; build both again")
+    if image.flash and not chosen:
+        notes.append(f"{image.path} is {image.flash}; pass its linker map too, for a full check")
     return joined, chosen, notes
 
 

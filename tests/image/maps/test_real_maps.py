@@ -81,7 +81,9 @@ def assert_map_shows_what_the_image_holds(path):
     assert memory(firmware.link_map.sections) == memory(firmware.sections)
     for symbol in firmware.link_map.symbols:
         real = firmware.symbol(symbol.name)
-        if real and real.kind == "object" and real.address == symbol.address and real.size:
+        is_object = real and real.kind == "object" and real.address == symbol.address
+        # The script may define a symbol anew, as ESP-IDF's do for ROM, and that gives it no size.
+        if is_object and real.size and symbol.kind != "other":
             assert real.size <= symbol.size if symbol.size_is_bound else real.size == symbol.size
 
 

@@ -37,7 +37,8 @@ def translate(
     ops: Iterable[tuple[int, Op]], literal: Callable[[int], int], loop_ends: set[int]
 ) -> CodeType:
     """The code of `block(a)`, which runs the instructions and returns the next address."""
-    lines, following, is_open = [], 0, True
+    lines: list[str] = []
+    following, is_open = 0, True
     for address, op in ops:
         following, is_open = address + op.size, not ends_block(op)
         lines += _lines(op, address, literal)

@@ -54,6 +54,12 @@ class FlashImage:
     partitions: tuple[Partition, ...] = ()  # of a merged ESP image
     partition: Partition | None = None  # the one of them that holds this program
 
+    def __str__(self) -> str:
+        chip = f" for the {self.chip}" if self.chip else ""
+        return f"a flash image{chip}" + (
+            f" (ESP-IDF {self.idf_version})" if self.idf_version else ""
+        )
+
     def read(self, span: Span) -> bytes | None:
         """None unless the image holds all of it."""
         for segment in self.segments:

@@ -25,7 +25,8 @@ _CONTENT = re.compile(
           | (?P<data>     \.[st]?data | \.dram1 | \.gnu\.linkonce\.[ds] )
           | (?P<code>     \.text | \.literal | \.init | \.fini | \.gnu\.linkonce\.t | \.iram1
                         | \.time_critical | \.?ram_?func\w* | \.fastrun | \.flashmem | i
-                        | \.\w*Vectors?\.text | \.(?:rtc|tcm|phyiram|wifi\w*iram)(?:\.text|(?=\.\d)) ) )
+                        | \.\w*Vectors?\.text
+                        | \.(?:rtc|tcm|phyiram|wifi\w*iram)(?:\.text|(?=\.\d)) ) )
         (?:\.|$)""",
     re.VERBOSE | re.IGNORECASE,
 )

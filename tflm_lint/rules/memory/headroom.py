@@ -24,8 +24,19 @@ def fits_no_ram(facts: Facts, deployment: Deployment) -> bool:
     return (deployment.required or 0) > target.largest_block("ram")
 
 
+def not_shown(facts: Facts, kind: MemoryKind) -> Unchecked | None:
+    """What a flash image without its map leaves open about a kind of memory."""
+    flash = facts.firmware.flash if facts.firmware and facts.firmware.is_flash_alone else None
+    if flash and (kind == "ram" or flash.format == "raw"):
+        return Unchecked(f"the image does not show where it takes {KINDS[kind]}: pass its map")
+    return None
+
+
 def judge_headroom(facts: Facts, kind: MemoryKind) -> Verdicts:
     ledger, word = facts.ledger, KINDS[kind]
+    if unchecked := not_shown(facts, kind):
+        yield unchecked
+        return
     if is_for_another_machine(facts) or any(o.kind == kind for o in ledger.overflows):
         yield Unchecked(f"the firmware does not fit the {word} that there is")
         return
