@@ -14,4 +14,4 @@ def test_the_pages_are_current():
 @pytest.mark.parametrize("name", all_rules())
 def test_a_page_says_what_why_and_how(name):
     headings = re.findall(r"^## (.+)", all_rules()[name].manual, re.MULTILINE)
-    assert headings == ["What it does", "Why it matters", "Example"]
+    assert headings == ["What it does", "Why it matters", "What a pass rests on", "Example"]

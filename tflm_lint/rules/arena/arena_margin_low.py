@@ -16,6 +16,11 @@ def arena_margin_low(facts: Facts) -> Verdicts:
 
     A new version of TFLM or of a kernel library can raise the need of an unchanged model.
 
+    ## What a pass rests on
+
+    The same evidence as `arena-too-small`, and a single arena: of split arenas, replay shows only
+    that they fit.
+
     ## Example
 
     For a model that needs 22,832 B:

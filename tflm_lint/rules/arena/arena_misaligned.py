@@ -22,6 +22,11 @@ def arena_misaligned(facts: Facts) -> Verdicts:
     8 bytes lost due to alignment. To avoid this loss, please make sure the tensor_arena is 16 bytes aligned.
     ```
 
+    ## What a pass rests on
+
+    The address of every static arena is known, and is a multiple of 16. An arena with only a
+    declared size leaves the rule unchecked.
+
     ## Example
 
     ```cpp

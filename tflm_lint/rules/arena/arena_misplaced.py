@@ -29,6 +29,11 @@ def arena_misplaced(facts: Facts) -> Verdicts:
     arena stops with a bus error, and `Invoke()` prints `failed to invoke with status 1`. An arena
     on the stack is gone when its function returns, and external RAM is several times slower.
 
+    ## What a pass rests on
+
+    Every model's arena is known to be on the heap, or its address lies in writable, uninitialised,
+    internal memory. For an Ethos-U model, the target must also say which memory the NPU reaches.
+
     ## Example
 
     ```cpp

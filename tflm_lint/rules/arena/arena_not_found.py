@@ -20,6 +20,12 @@ def arena_not_found(facts: Facts) -> Verdicts:
 
     The arena check is the point of the gate, which must not pass by skipping it.
 
+    ## What a pass rests on
+
+    Each model has an arena: one that its interpreter is seen to be given, a variable with an
+    arena's name, or a declared size. Whether that is enough to judge its size is for
+    `arena-too-small` to say.
+
     ## Example
 
     Name the variable, or give the size of an arena that is allocated at run time:

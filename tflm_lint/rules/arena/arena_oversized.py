@@ -20,6 +20,10 @@ def arena_oversized(facts: Facts) -> Verdicts:
 
     An arena sized by guessing takes RAM that the rest of the application could use.
 
+    ## What a pass rests on
+
+    The same evidence as `arena-margin-low`.
+
     ## Example
 
     For a model that needs 82,320 B:

@@ -34,6 +34,12 @@ def arena_too_small(facts: Facts) -> Verdicts:
     Arena size is too small for all buffers. Needed 16000 but only 13660 was available.
     ```
 
+    ## What a pass rests on
+
+    The need is planned for the linked kernels, or replayed, and the arena's size is read from the
+    image or declared. An estimated need, a size that is only an upper bound, and a model that fits
+    only some of the arenas that may be its own each leave the rule unchecked.
+
     ## Example
 
     For a model that needs 22,832 B:

@@ -31,6 +31,12 @@ def scratch_missing(facts: Facts) -> Verdicts:
     Failed to resize buffer. Requested: 28672, available 17744, missing: 10928
     ```
 
+    ## What a pass rests on
+
+    The same evidence as `arena-too-small`, as the need includes every request for scratch. For an
+    Ethos-U model with a separate fast memory, the size that `ethosu_init()` is given must be a
+    constant in the image.
+
     ## Example
 
     A keyword model that needs 22,832 B with `cmsis-nn-dsp` needs 35,504 B with `esp-nn-s3`:

@@ -19,6 +19,11 @@ def abi_mismatch(facts: Facts) -> Verdicts:
     `input->type` is wrong. The device prints nothing or the application's own `Bad input tensor
     parameters in model`, and then it hard-faults or gives the same output for every input.
 
+    ## What a pass rests on
+
+    The layout was read on both sides, from machine code or debug information, and they agree. If
+    either side shows nothing, the rule is unchecked.
+
     ## Example
 
     With `libtensorflow-microlite.a` from TFLM's Makefile, which defines the flag:

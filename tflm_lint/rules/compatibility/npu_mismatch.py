@@ -19,6 +19,11 @@ def npu_mismatch(facts: Facts) -> Verdicts:
     A command stream runs on one configuration only. `AllocateTensors()` succeeds, and the driver
     then refuses the first `Invoke()` with `NPU config mismatch`.
 
+    ## What a pass rests on
+
+    Every command stream names its accelerator, the target names its own with the number of MACs,
+    and they are equal.
+
     ## Example
 
     For a Grove Vision AI V2:

@@ -32,6 +32,11 @@ def target_mismatch(facts: Facts) -> Verdicts:
     The first such instruction raises a UsageFault (`UNDEFINSTR` or `NOCP`), or
     `Illegal instruction` on RISC-V. That may be deep in a kernel, long after start-up has worked.
 
+    ## What a pass rests on
+
+    The image has build attributes, the target names a known core, and the core has all that the
+    attributes ask for. Code in a library whose attributes the linker dropped is not seen.
+
     ## Example
 
     For a Raspberry Pi Pico:

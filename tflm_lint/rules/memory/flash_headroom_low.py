@@ -17,6 +17,11 @@ def flash_headroom_low(facts: Facts) -> Verdicts:
     A retrained model or one more operator then stops the link with
     ``region `FLASH' overflowed by 12345 bytes``, or no longer fits its update slot.
 
+    ## What a pass rests on
+
+    The firmware was given, and the size of every flash region that it uses is known from the target
+    or the linker's map.
+
     ## Example
 
     ```cpp

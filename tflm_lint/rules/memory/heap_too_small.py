@@ -20,6 +20,11 @@ def heap_too_small(facts: Facts) -> Verdicts:
     `malloc` returns null, and few applications look. The interpreter then builds its tables near
     address zero and hard-faults, or prints `Failed to allocate tail memory`.
 
+    ## What a pass rests on
+
+    The arena is seen to come from the heap, the heap's size is known, and what is asked of it fits
+    in the room that is sure to be there.
+
     ## Example
 
     With `__HEAP_SIZE = 0x4000;` in the linker script:

@@ -17,6 +17,12 @@ def ram_headroom_low(facts: Facts) -> Verdicts:
     The linker counts neither what `malloc` hands out nor how deep the stack goes. When those meet,
     data is overwritten with no message. A build with no margin also fails on the next small change.
 
+    ## What a pass rests on
+
+    The firmware was given, the size of every RAM region that it uses is known, and every arena has
+    a size and a place in the count. What else the application allocates at run time counts only
+    through `[reserve] heap`.
+
     ## Example
 
     On a part with 128 KiB of RAM:

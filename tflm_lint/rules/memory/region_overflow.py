@@ -24,6 +24,12 @@ def region_overflow(facts: Facts) -> Verdicts:
     its first push or in its start-up code, before it can print anything. Where the script is right,
     the link stops with ``region `RAM' overflowed by 12345 bytes``.
 
+    ## What a pass rests on
+
+    The target lists its memory, and every section, the top of the stack and each model's need lie
+    within it. Without `--target`, or with external RAM that no profile declares, the rule is
+    unchecked.
+
     ## Example
 
     For an STM32F411RE, which has 128 KiB of RAM:

@@ -20,6 +20,11 @@ def model_in_ram(facts: Facts) -> Verdicts:
     then takes its size in RAM as well, which is often more than the arena does. If the copy is
     there for speed, waive the finding.
 
+    ## What a pass rests on
+
+    The model's section runs from where it is stored or, before a build, its array is `const`. A
+    `.tflite` file alone shows neither, and leaves the rule unchecked.
+
     ## Example
 
     ```c

@@ -30,6 +30,11 @@ def model_invalid(facts: Facts) -> Verdicts:
     Nbr of offline buffer offsets (12) in metadata not equal nbr tensors (14)
     ```
 
+    ## What a pass rests on
+
+    The model's bytes were read, and every offset and index in them was verified. Weights are not
+    checked, as any bytes are valid there. A map holds no bytes, and leaves the rule unchecked.
+
     ## Example
 
     ```c

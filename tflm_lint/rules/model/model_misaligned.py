@@ -31,6 +31,11 @@ def model_misaligned(facts: Facts) -> Verdicts:
     Command stream addr 0x8012344 not aligned to 16 bytes
     ```
 
+    ## What a pass rests on
+
+    The model's address in the image is a multiple of 16 or, before a build, its array asks for that
+    much. A copy that the application makes at run time is not checked.
+
     ## Example
 
     ```c

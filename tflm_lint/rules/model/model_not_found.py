@@ -20,6 +20,10 @@ def model_not_found(facts: Facts) -> Verdicts:
     linker may have dropped it because nothing uses it. Edge Impulse's EON compiler turns the
     model into code and leaves no flatbuffer.
 
+    ## What a pass rests on
+
+    A model was supplied, or a flatbuffer with the `TFL3` marker was found in the image.
+
     ## Example
 
     ```sh

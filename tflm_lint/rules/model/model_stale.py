@@ -20,6 +20,11 @@ def model_stale(facts: Facts) -> Verdicts:
     The device prints nothing. It runs the old model while reviews and tests concern the new one,
     usually because the C array was not generated again after training.
 
+    ## What a pass rests on
+
+    Each supplied model equals one in the image, byte for byte. Equal sizes in a map are not enough,
+    and leave the rule unchecked.
+
     ## Example
 
     ```sh

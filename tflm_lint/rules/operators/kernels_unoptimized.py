@@ -23,6 +23,10 @@ def kernels_unoptimized(facts: Facts) -> Verdicts:
     The reference kernels are written to be read. The libraries run quantized convolutions and dense
     layers several times faster, and nothing in the build says that they are missing.
 
+    ## What a pass rests on
+
+    The firmware's symbols show an optimized kernel library.
+
     ## Example
 
     ```sh

@@ -24,6 +24,11 @@ def op_float_fallback(facts: Facts) -> Verdicts:
     The converter falls back to float without a word when it cannot quantize an operator. Float
     tensors take four times the arena, and without an FPU each operation is a library call.
 
+    ## What a pass rests on
+
+    Every model was read. Either it has no float operator, or it is wholly float and the target or
+    the firmware shows an FPU.
+
     ## Example
 
     ```python

@@ -23,6 +23,12 @@ def op_limit_exceeded(facts: Facts) -> Verdicts:
     Transpose op only supports 1D-5D input arrays.
     ```
 
+    ## What a pass rests on
+
+    Every operator was held against the table of its kernel, and either the tables describe the
+    kernels that run or replay got through `AllocateTensors()`. A fork, an older runtime or a custom
+    kernel that replay did not settle leaves the rule unchecked.
+
     ## Example
 
     ```python

@@ -26,6 +26,11 @@ def op_not_registered(facts: Facts) -> Verdicts:
     Didn't find op for builtin opcode 'SOFTMAX'
     ```
 
+    ## What a pass rests on
+
+    Replay read the resolver that the interpreter is given, and it holds every operator of the
+    model. Nothing else is enough.
+
     ## Example
 
     ```cpp

@@ -24,6 +24,12 @@ def op_type_unsupported(facts: Facts) -> Verdicts:
     Only int32_t are supported currently, got INT64.
     ```
 
+    ## What a pass rests on
+
+    Every operator was held against the table of its kernel, and either the tables describe the
+    kernels that run or replay got through `AllocateTensors()`. A fork, an older runtime or a custom
+    kernel that replay did not settle leaves the rule unchecked.
+
     ## Example
 
     This quantizes the weights alone:

@@ -23,6 +23,11 @@ def op_unsupported(facts: Facts) -> Verdicts:
     Failed to get registration from op code CUSTOM
     ```
 
+    ## What a pass rests on
+
+    Every model was read, and each operator has a kernel in TFLM, in the firmware, or declared in
+    `[custom-ops]`. That the firmware registers it is for `op-not-registered` to say.
+
     ## Example
 
     ```python

@@ -27,6 +27,11 @@ def op_unused(facts: Facts) -> Iterator[Verdict]:
     Registering a kernel links it for every type that it handles, often for several KiB. Kernels
     linger after a model changes.
 
+    ## What a pass rests on
+
+    Every model was read, the resolver's contents or the linked kernels are known, and each of them
+    serves some model.
+
     ## Example
 
     For a model of dense layers:

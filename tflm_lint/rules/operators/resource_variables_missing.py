@@ -25,6 +25,11 @@ def resource_variables_missing(facts: Facts) -> Verdicts:
     interpreter.
     ```
 
+    ## What a pass rests on
+
+    Replay saw the interpreter being given a table, and `AllocateTensors()` found an entry in it for
+    every variable.
+
     ## Example
 
     ```cpp

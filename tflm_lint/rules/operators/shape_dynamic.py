@@ -22,6 +22,12 @@ def shape_dynamic(facts: Facts) -> Verdicts:
     num_input_elements != num_output_elements
     ```
 
+    ## What a pass rests on
+
+    Every operator was held against the table of its kernel, and either the tables describe the
+    kernels that run or replay got through `AllocateTensors()`. A fork, an older runtime or a custom
+    kernel that replay did not settle leaves the rule unchecked.
+
     ## Example
 
     With an open batch size, the layer's first state is filled in at run time:

@@ -17,6 +17,11 @@ def memory_regression(facts: Facts) -> Verdicts:
 
     Margins are used up a little at a time, by changes that each still fit.
 
+    ## What a pass rests on
+
+    Each figure that this run and the baseline both have is within the allowed growth, and there is
+    at least one.
+
     ## Example
 
     A retrained model takes the need from 22,832 B to 30,016 B. Shrink the model, or accept the

@@ -13,6 +13,10 @@ def waiver_unused(facts: Facts) -> Verdicts:
 
     A waiver that outlives its finding hides the next one.
 
+    ## What a pass rests on
+
+    Every waiver matched a finding of this run.
+
     ## Example
 
     Once `g_model` is `const`, delete this from `tflm-lint.toml`:

@@ -28,6 +28,10 @@ def stack_margin_low(facts: Facts) -> Verdicts:
     its reservation works until static data or the heap grow into the same RAM, and the linker
     cannot warn of that.
 
+    ## What a pass rests on
+
+    The same evidence as `stack-overflow`.
+
     ## Example
 
     ```text

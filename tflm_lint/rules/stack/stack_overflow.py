@@ -33,6 +33,11 @@ def stack_overflow(facts: Facts) -> Verdicts:
     `***ERROR*** A stack overflow in task main has been detected.`, and Zephyr prints
     `ZEPHYR FATAL ERROR 2: Stack overflow on CPU 0`.
 
+    ## What a pass rests on
+
+    Every stack has a known size, and its worst case fits: either a complete bound, or a `measured`
+    figure in `[[stack]]`. Every task that is started has a known function.
+
     ## Example
 
     ```c

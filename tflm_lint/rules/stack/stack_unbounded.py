@@ -31,6 +31,11 @@ def stack_unbounded(facts: Facts) -> Verdicts:
 
     The true worst case may be deeper than the figure shown, by any amount.
 
+    ## What a pass rests on
+
+    The code was decoded, and every call on every stack was followed to its end, with frames of
+    known size.
+
     ## Example
 
     ```c
