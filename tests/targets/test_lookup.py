@@ -44,6 +44,10 @@ def find(name):
         ("i.MX RT1062", "cortex-m7", 1536, 0),
         ("MCX N947", "cortex-m33", 512, 2048),
         ("ESP32S3", "xtensa-lx7", 496, 0),
+        ("stm32f730r8", "cortex-m7", 276, 64),
+        ("stm32f750n8", "cortex-m7", 340, 64),
+        ("stm32l496ae", "cortex-m4", 320, 512),
+        ("stm32f303cb", "cortex-m4", 40, 128),
     ],
 )
 def test_a_name_as_people_write_it(name, core, ram, flash):
@@ -90,6 +94,10 @@ def test_banks_that_adjoin_make_one_block(name, size):
         ("stm32f401", "memory differs; name one, such as stm32f401cb"),
         ("", "unknown target"),
         ("(" * 10_000, "`tflm-lint targets` lists them"),
+        ("esp32-c61", "`tflm-lint targets` lists them"),
+        ("esp32-h2", "`tflm-lint targets` lists them"),
+        ("nrf52841", "`tflm-lint targets` lists them"),
+        ("arduino:avr:uno", "unknown target"),
         ("absent.toml", "absent.toml: No such file"),
     ],
     ids=lambda value: value[:12],
@@ -130,5 +138,5 @@ def test_a_board_with_its_own_figures_does_not_load_the_database():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
-def test_a_figure_without_a_source_is_not_credited_to_the_database():
-    assert find("nrf52840").source.count("cites no source") == 1
+def test_a_corrected_figure_is_credited_once_to_its_own_source():
+    assert find("nrf52840").source.count("nrf52840_xxaa.ld") == 1

@@ -1,5 +1,6 @@
-"""Finds the target that a user names: a profile file, a built-in profile or a part number."""
+"""Finds the target that a user names: a profile file, a built-in profile, a board or a part."""
 
+import os
 import re
 from dataclasses import replace
 from functools import cache
@@ -8,16 +9,17 @@ from pathlib import Path
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.toml_table import Table, suggestion
 from tflm_lint.targets import parts
+from tflm_lint.targets.boards import all_boards, boards_by_name, plain_name, readings
 from tflm_lint.targets.profile import Target
 from tflm_lint.targets.profile_file import PROFILE_KEYS, apply_profile, blank_target
 
 _PROFILES = Path(__file__).with_name("profiles")
-_LONGEST_NAME = 64
+_LONGEST_NAME = 256
 _LONGEST_CHAIN = 32
 _CHOICES_SHOWN = 6
-# Makers' names that people put before a board's, and the variants that leave its memory alone.
-_MAKER = re.compile(r"^(arduino|raspberrypi|rpi|seeedstudio|seeed|sparkfun|ambiq|nxp|arm)")
-_NUCLEO = re.compile(r"(?:st|stm32)?nucleo(?:32|64|144)?(?P<part>[a-z]\w{5})[pq12]?")
+# ST's boards carry their part's name. A last letter or digit leaves the memory alone.
+_ST_BOARD = re.compile(r"(?:(?:st|stm32)?nucleo(?:32|64|144)?|disco)(?P<part>[a-z]\w{5})[pq12]?")
+_MODEL_NUMBER = re.compile(r"[a-z]?\d+")
 
 
 class _UnknownTargetError(Exception):
@@ -33,28 +35,30 @@ def find_target(name_or_file: str, folder: Path) -> Target:
 
 
 def search_targets(query: str | None = None) -> list[Target]:
-    """The built-in profiles; with a query, the profiles and the parts whose names hold it."""
-    text = _plain(query or "")
-    found = [_named(path.stem) for name, path in _built_in().items() if text in name]
+    """The built-in profiles and boards; with a query, those and the parts whose names hold it."""
+    text = plain_name(query or "")
+    names = {path.stem for name, path in _built_in().items() if text in name}
+    names |= {board.name for name, board in boards_by_name().items() if text in name}
+    found = [_named(name) for name in names]
     if text:
         matching = parts.parts_containing(text)
-        found += [parts.read_part(p) for p in matching if _plain(p.short_name) not in _built_in()]
+        found += [
+            parts.read_part(p) for p in matching if plain_name(p.short_name) not in _built_in()
+        ]
     return sorted(found, key=lambda target: target.name) or [find_target(query or "", Path())]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s._@/-]+", "", name.lower())
 
 
 @cache
 def _built_in() -> dict[str, Path]:
-    return {_plain(path.stem): path for path in sorted(_PROFILES.glob("*.toml"))}
+    return {plain_name(path.stem): path for path in sorted(_PROFILES.glob("*.toml"))}
 
 
 def _find(spelling: str, folder: Path, chain: tuple[Path, ...]) -> Target:
     spelling = spelling.strip().replace("\\", "/")
     path = folder / spelling
-    if "/" not in spelling and not re.search(r"\.[a-z]+$", spelling.lower()):
+    has_suffix = re.search(r"\.[a-z]+$", spelling.lower())
+    # Zephyr's names have slashes too, and a file that exists comes first.
+    if not has_suffix and not ("/" in spelling and os.path.lexists(path)):
         return _named(spelling)
     target = _read_profile(path, chain)
     if not target.memories and not target.core:
@@ -78,18 +82,33 @@ def _read_profile(path: Path, chain: tuple[Path, ...] = ()) -> Target:
 
 
 def _named(spelling: str) -> Target:
-    name = _MAKER.sub("", _plain(spelling[:_LONGEST_NAME]))
+    for reading in readings(spelling[:_LONGEST_NAME]):
+        if target := _known(reading):
+            return target
+    raise _UnknownTargetError(f"unknown target {spelling!r}{_hint(spelling[:_LONGEST_NAME])}")
+
+
+def _known(spelling: str) -> Target | None:
+    name = plain_name(spelling)
     if name in _built_in():
         return _read_profile(_built_in()[name])
-    nucleo = _NUCLEO.fullmatch(name)
-    found = parts.parts_called(f"stm32{nucleo['part']}" if nucleo else name) if name else []
-    if len(found) == 1:
-        return replace(parts.read_part(found[0]), name=spelling.lower())
-    if found:
+    if board := boards_by_name().get(name):
+        return board.built_on(_named(board.chip))
+    if match := _ST_BOARD.fullmatch(name):
+        name = f"stm32{match['part']}"
+    found = parts.parts_called(name) if name else []
+    if len(found) > 1:
         choices = ", ".join(sorted(part.short_name for part in found)[:_CHOICES_SHOWN])
         raise _UnknownTargetError(
             f"target {spelling!r} covers parts whose memory differs; name one, such as {choices}"
         )
-    known = sorted({path.stem for path in _built_in().values()} | parts.part_names())
-    hint = suggestion(spelling[:_LONGEST_NAME], known) or "; `tflm-lint targets` lists them"
-    raise _UnknownTargetError(f"unknown target {spelling!r}{hint}")
+    return replace(parts.read_part(found[0]), name=spelling.lower()) if found else None
+
+
+def _hint(spelling: str) -> str:
+    """Chips differ by a digit or the letter before one, so a suggestion keeps all of those."""
+    profiles = {path.stem for path in _built_in().values()}
+    known = sorted(profiles | {board.name for board in all_boards()} | parts.part_names())
+    numbers = _MODEL_NUMBER.findall(plain_name(spelling))
+    alike = (name for name in known if _MODEL_NUMBER.findall(plain_name(name)) == numbers)
+    return suggestion(spelling, alike) or "; `tflm-lint targets` lists them"

@@ -74,6 +74,7 @@ def part_names() -> set[str]:
     return {part.short_name for part in _all_parts()}
 
 
+@cache
 def read_part(part: Part) -> Target:
     from modm_devices import __version__
 

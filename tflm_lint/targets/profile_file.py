@@ -1,6 +1,7 @@
 """The TOML format of a target profile."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, cast, get_args
@@ -60,6 +61,16 @@ def apply_profile(table: Table, base: Target) -> Target:
         memories=memories,
         # Once a board says what it has behind a window, the rest of that window is empty.
         windows=tuple(w for w in windows if not any(_collide(w, m) for m in memories)),
+    )
+
+
+def with_memories(target: Target, added: Sequence[Memory], source: str) -> Target:
+    """The target with memory that a board puts behind its windows."""
+    return replace(
+        target,
+        memories=_with_aliases_settled({m.name.lower(): m for m in (*target.memories, *added)}),
+        windows=tuple(w for w in target.windows if not any(_collide(w, m) for m in added)),
+        source=_credits(source, target.source),
     )
 
 
