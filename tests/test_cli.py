@@ -36,7 +36,8 @@ def test_strict_passes_healthy_firmware():
 def test_strict_fails_on_an_unchecked_rule_and_says_so():
     result = run("check", MNIST, "--strict")
     assert result.code == 1
-    assert "error[arena-too-small]: arena-too-small could not be checked" in result.out
+    assert "could not be checked, and --strict is on" in result.out
+    assert "arena-too-small" in result.out
 
 
 @pytest.mark.parametrize(

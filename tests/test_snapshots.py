@@ -20,6 +20,10 @@ COMMANDS = {
     "map_of_failed_link": f"check {FIRMWARE}/region_overflow.map",
     "no_replay": f"check {FIRMWARE}/arena_too_small.elf --no-replay",
     "no_replay_two_models": f"check {FIRMWARE}/two_models.elf --no-replay",
+    "folded_path": f"check {FIRMWARE}/stack_overflow.elf",
+    "folded_stacks": "check fixtures/stack/tasks_m4f_os.elf",
+    "note": f"check {FIRMWARE}/arena_oversized.elf",
+    "quiet": f"check {FIRMWARE}/arena_too_small.elf --quiet",
     "strict": f"check {FIRMWARE}/lto.elf --strict",
     "stale_model": f"check {FIRMWARE}/healthy.elf {MODEL}",
     "wrong_board": f"check {FIRMWARE}/healthy.elf --target pico",
@@ -64,7 +68,7 @@ def transcript(command):
 
 @pytest.mark.parametrize("image", IMAGES, ids=lambda path: "-".join(path[:-4].split("/")[1:]))
 def test_image(image, expected):
-    assert transcript(f"check {image}") == expected
+    assert transcript(f"check {image} --verbose") == expected
 
 
 @pytest.mark.parametrize("name", COMMANDS)

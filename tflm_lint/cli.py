@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-import os
+import io
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.version import __version__
 from tflm_lint.output.formats import ARENA_FORMATS, CHECK_FORMATS, render_arena, render_check
 from tflm_lint.output.printable import printable
+from tflm_lint.output.streams import complain, show, terminal_width
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 _FINDINGS, _TROUBLE, _INTERRUPTED = 1, 2, 130
@@ -26,6 +27,17 @@ _config = click.option("--config", metavar="FILE", help="In place of the nearest
 def _format(formats: Collection[str]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     choice = click.Choice(list(formats), case_sensitive=False)
     return click.option("--format", "format_", type=choice, default="text", help="What to print.")
+
+
+def _stamps(context: click.Context, option: click.Option, lines: Sequence[str]) -> dict[str, str]:
+    stamps: dict[str, str] = {}
+    for line in lines:
+        key, equals, value = map(str.strip, line.partition("="))
+        if not (key and equals):
+            raise InputError(f"--stamp: expected KEY=VALUE, as in release=1.2.0, not {line!r}")
+        # Two approvers are both kept.
+        stamps[key] = f"{stamps[key]}, {value}" if key in stamps else value
+    return stamps
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,48 +58,44 @@ def commands() -> None:
 @click.option("--no-replay", is_flag=True, help="Do not emulate the firmware's set-up code.")
 @click.option("--source-root", metavar="DIR", help="Where sources are. Default: the git top level.")
 @click.option("--category", metavar="NAME", help="Names this firmware variant in SARIF.")
+@click.option(
+    "--stamp", multiple=True, metavar="KEY=VALUE", callback=_stamps, help="A line for the sign-off."
+)
+@click.option("--quiet", "-q", is_flag=True, help="Print only what fails the check.")
+@click.option("--verbose", "-v", is_flag=True, help="Print everything, with nothing folded.")
 @_format(CHECK_FORMATS)
 @click.option("--output", multiple=True, metavar="FORMAT=FILE", help="Also write this file.")
-def check(files: Sequence[str], format_: str, output: Sequence[str], **options: Any) -> int:
+def check(
+    files: Sequence[str],
+    format_: str,
+    output: Sequence[str],
+    quiet: bool,
+    verbose: bool,
+    **options: Any,
+) -> int:
     """Check an ELF image, a linker map, .tflite models or C arrays, in any order.
 
     Exits with 0 when the check passes, 1 when it fails, and 2 when it cannot be made.
     """
     from tflm_lint.commands.check import check as run_check
-    from tflm_lint.core.files import replace_file
+    from tflm_lint.commands.outputs import destinations, refuse_to_overwrite_inputs
+    from tflm_lint.core.files import replacing
     from tflm_lint.output.progress import progress_on_terminal
 
-    destinations = _destinations(output)
+    if quiet and verbose:
+        raise InputError("--quiet and --verbose cannot be used together")
+    detail = "quiet" if quiet else "verbose" if verbose else "normal"
+    formats = destinations(output, list(CHECK_FORMATS))
     with progress_on_terminal() as progress:
         report = run_check(*files, **options, progress=progress)
-        rendered = {name: render_check(name, report) for name in {format_, *destinations.values()}}
-    # Only the baseline is meant to be replaced by a later run.
-    sources = {os.path.realpath(file.path) for file in report.inputs if file.kind != "baseline"}
-    for path in destinations:
-        if os.path.realpath(path) in sources:
-            raise InputError(f"{path}: --output would overwrite one of the inputs")
-    _print(rendered[format_])
-    for path, name in destinations.items():
-        replace_file(path, click.unstyle(rendered[name]))
+        # A file is a record, so --quiet leaves it whole.
+        in_files = "verbose" if verbose else "normal"
+        contents = {p: click.unstyle(render_check(f, report, in_files)) for p, f in formats.items()}
+        printed = render_check(format_, report, detail, terminal_width())
+    refuse_to_overwrite_inputs(formats, report)
+    with replacing(contents):
+        show(printed)
     return 0 if report.passed else _FINDINGS
-
-
-def _destinations(outputs: Sequence[str]) -> dict[Path, str]:
-    from tflm_lint.core.toml_table import pick
-
-    destinations: dict[Path, str] = {}
-    for output in outputs:
-        name, _, file = output.partition("=")
-        if not file:
-            raise InputError(
-                f"--output: expected FORMAT=FILE, as in sarif=out.sarif, not {output!r}"
-            )
-        path = Path(file).expanduser()  # not every shell expands a `~` after `=`
-        if path in destinations:
-            raise InputError(f"--output: {file} is named twice")
-        chosen = parse_option("--output", name, lambda word: pick(word, CHECK_FORMATS, "format"))
-        destinations[path] = str(chosen)
-    return destinations
 
 
 @commands.command()
@@ -111,9 +119,9 @@ def arena(format_: str, **options: Any) -> int:
         report = explain_arena(**options)
     problems = report.largest.problems
     if problems and format_ in ("header", "svg"):
-        click.echo(printable(f"error: {report.model.name}: {'; '.join(problems)}"), err=True)
+        complain(f"error: {report.model.name}: {'; '.join(problems)}")
     else:
-        _print(render_arena(format_, report))
+        show(render_arena(format_, report))
     return _FINDINGS if problems else 0
 
 
@@ -127,10 +135,10 @@ def explain(rule: str | None) -> None:
 
     rules = all_rules()
     if name := parse_option("explain", rule, lambda word: pick(word, rules, "rule")):
-        _print(page(rules[name]))
+        show(page(rules[name]))
     else:
         rows = [(found.name, found.level, found.summary) for found in rules.values()]
-        _print("\n".join(columns(rows, "<<<", indent="")) + "\n")
+        show("\n".join(columns(rows, "<<<", indent="")) + "\n")
 
 
 @commands.command()
@@ -145,7 +153,7 @@ def targets(query: str) -> None:
         memories = (f"{m.name} {m.size / 1024:g}K" for m in target.memories if not m.alias_of)
         traits = (target.core or "", target.kernels or "", target.npu or "")
         rows.append((target.name, *traits, ", ".join(memories)))
-    _print("\n".join(columns(rows, "<<<<<", indent="")) + "\n")
+    show("\n".join(columns(rows, "<<<<<", indent="")) + "\n")
 
 
 @commands.command()
@@ -154,20 +162,7 @@ def init(files: Sequence[str]) -> None:
     """Write a commented tflm-lint.toml for these files. Never overwrites one."""
     from tflm_lint.commands.init import write_starter
 
-    _print(printable(f"wrote {write_starter([Path(file) for file in files])}") + "\n")
-
-
-def _print(text: str) -> None:
-    """Colour only on a terminal; UTF-8 whatever the locale."""
-    coloured = sys.stdout and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    try:
-        click.echo((text if coloured else click.unstyle(text)).encode(), nl=False)
-    except OSError as error:
-        # What stays in the buffer would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        # A reader such as `head` may leave early, which changes neither the verdict nor the files.
-        if not isinstance(error, BrokenPipeError):
-            raise InputError(f"standard output: cannot write: {error.strerror}") from error
+    show(printable(f"wrote {write_starter([Path(file) for file in files])}") + "\n")
 
 
 def main() -> NoReturn:
@@ -177,12 +172,25 @@ def main() -> NoReturn:
     try:
         sys.exit(commands(prog_name="tflm-lint", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        usage = io.StringIO()
+        error.show(usage)
+        complain(*usage.getvalue().splitlines())
     except click.Abort:
         sys.exit(_INTERRUPTED)
     except InputError as error:
-        click.echo(printable(f"error: {error}"), err=True)
+        complain(f"error: {error}")
+    except OSError as error:
+        complain(f"error: {error.filename or 'a file'}: {error.strerror}")
     except Exception as error:
-        # A traceback would exit with 1, which a gate reads as a verdict on the firmware.
-        click.echo(printable(f"error: tflm-lint failed, which is a bug: {error!r}"), err=True)
+        # Python's own report would exit with 1, which a gate reads as a verdict on the firmware.
+        _report_bug(error)
     sys.exit(_TROUBLE)
+
+
+def _report_bug(error: Exception) -> None:
+    import traceback
+
+    if is_verbose := not {"-v", "--verbose"}.isdisjoint(sys.argv):
+        complain(*"".join(traceback.format_exception(error)).splitlines())
+    hint = "" if is_verbose else " (`check --verbose` shows where)"
+    complain(f"error: tflm-lint failed, which is a bug{hint}: {error!r}")

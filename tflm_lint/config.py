@@ -99,7 +99,7 @@ def load_config(path: Path, rule_names: Collection[str]) -> Config:
         *("deployment", "stack", "calls", "reserve", "regression", "custom-ops", "rules", "waiver"),
     )
     defaults = Config(path)
-    firmware = top.text("firmware")
+    firmware = top.file_name("firmware")
     nesting = top.count("interrupt-nesting")
     calls, levels, custom_ops = top.table("calls"), top.table("rules"), top.table("custom-ops")
     reserve = top.table("reserve").allow("heap", "flash")
@@ -108,7 +108,7 @@ def load_config(path: Path, rule_names: Collection[str]) -> Config:
     config = Config(
         path=path,
         firmware=defaults.beside(firmware) if firmware else None,
-        target=top.text("target"),
+        target=top.file_name("target"),
         kernels=top.choice("kernels", KERNEL_LIBRARIES),
         require=tuple(_rule(top, "require", name, rule_names) for name in top.texts("require")),
         interrupt_nesting=defaults.interrupt_nesting if nesting is None else nesting,
@@ -156,7 +156,7 @@ def _deployment(table: Table) -> DeclaredDeployment:
     table.allow("model", "arena", "arena-size", "planner", "measured")
     return DeclaredDeployment(
         location=_location(table, "arena-size" if "arena-size" in table.values else ""),
-        model=table.text("model"),
+        model=table.file_name("model"),
         arena=table.text("arena"),
         arena_size=table.size("arena-size"),
         planner=table.choice("planner", PLANNERS),

@@ -81,6 +81,7 @@ class Finding:
     call_path: tuple[Frame, ...] = ()
     fix: Fix | None = None
     no_fix: str | None = field(default=None, metadata=NOT_IN_JSON)  # why no edit is safe
+    is_new: bool | None = None  # whether the baseline lacked it; None without a baseline
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,10 @@ class RuleResult:
     rule: str
     status: Status
     reason: str | None = None
+    waived: bool = False  # it has findings, and the configuration accepts them all
     # Unchecked at least in part, which a rule with findings can be too.
     incomplete: bool = field(default=False, metadata=NOT_IN_JSON)
+    needs_firmware: bool = field(default=False, metadata=NOT_IN_JSON)
     level: Level = field(default="error", metadata=NOT_IN_JSON)
     summary: str = field(default="", metadata=NOT_IN_JSON)
     manual: str = field(default="", metadata=NOT_IN_JSON)  # Markdown
@@ -282,6 +285,7 @@ class MarginRow:
     required: int
     met: bool
     basis: str
+    proven: bool = True  # False where `used` may be too low, and then the margin is not met
 
 
 @dataclass(frozen=True)
@@ -344,17 +348,32 @@ class Report:
     notes: tuple[str, ...] = ()  # such as why replay did not run, or why a map was set aside
     what_if: tuple[Substitution, ...] = ()
     source_root: str = field(default=".", metadata=NOT_IN_JSON)
+    stamp: dict[str, str] = field(default_factory=dict)  # the lines of `--stamp`
     # The line of `require`, or else the main input.
     policy_location: Location = field(default=Location(""), metadata=NOT_IN_JSON)
+    unused_inputs: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)  # maps set aside
+    has_firmware: bool = field(default=True, metadata=NOT_IN_JSON)
+
+    @property
+    def unchecked(self) -> list[RuleResult]:
+        """The rules that lack evidence. With models alone, those on firmware are left out."""
+        return [
+            result
+            for result in self.rules
+            if result.incomplete
+            and (self.has_firmware or not result.needs_firmware or self._is_required(result))
+        ]
 
     @property
     def blocking_unchecked(self) -> tuple[RuleResult, ...]:
         """The unchecked rules that fail the run, under `--strict` or `require`."""
-        return tuple(
-            result
-            for result in self.rules
-            if result.incomplete and (self.policy.strict or result.rule in self.policy.require)
-        )
+        return tuple(r for r in self.unchecked if self.policy.strict or self._is_required(r))
+
+    def fails_on(self, finding: Finding) -> bool:
+        return finding.level == "error" or (self.policy.strict and finding.level == "warning")
+
+    def _is_required(self, result: RuleResult) -> bool:
+        return result.rule in self.policy.require
 
 
 def plain(value: Any) -> Any:

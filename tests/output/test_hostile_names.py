@@ -59,8 +59,7 @@ def skeleton(markup):
 
 
 def test_text(reports):
-    clean, hostile = (click.unstyle(render_check("text", report)) for report in reports)
-    assert hostile.count("\n") == clean.count("\n")
+    hostile = click.unstyle(render_check("text", reports[1]))
     assert not re.search(r"[\x1b\x07]|^\s*::|##\[", hostile, re.MULTILINE)
     assert r"{0}\n::error::x\x1b" in hostile
 

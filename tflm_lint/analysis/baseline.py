@@ -1,14 +1,14 @@
 """What changed since an earlier JSON report, and why."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tflm_lint.core.errors import InputError
-from tflm_lint.report import SCHEMA_VERSION, Change
+from tflm_lint.report import SCHEMA_VERSION, Change, Finding
 
 _CAUSES_PER_GROUP = 5
 
@@ -40,7 +40,14 @@ _IDENTITIES: tuple[Identity, ...] = (
 )
 
 
-def read_baseline(path: Path, content: bytes) -> list[Figure]:
+class Baseline(NamedTuple):
+    """What an earlier report measured and found."""
+
+    figures: list[Figure]
+    findings: Counter[Hashable]
+
+
+def read_baseline(path: Path, content: bytes) -> Baseline:
     try:
         report = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -48,11 +55,28 @@ def read_baseline(path: Path, content: bytes) -> list[Figure]:
     try:
         if int(report["schema"]) > SCHEMA_VERSION:
             raise InputError(f"{path}: written by a newer tflm-lint (schema {report['schema']})")
-        return figures_of(report)
+        findings = Counter(map(_finding_identity, report.get("findings", [])))
+        return Baseline(figures_of(report), findings)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{path}: not a report of `tflm-lint check --format json` (at {error})"
         ) from error
+
+
+def mark_new(findings: Sequence[Finding], baseline: Baseline) -> tuple[Finding, ...]:
+    """The findings, with those that the baseline lacks marked and put first."""
+    unmatched, marked = Counter(baseline.findings), []
+    for finding in findings:
+        identity = _finding_identity(vars(finding))
+        unmatched[identity] -= 1
+        marked.append(replace(finding, is_new=unmatched[identity] < 0))
+    return tuple(sorted(marked, key=lambda finding: not finding.is_new))
+
+
+def _finding_identity(finding: Mapping[str, Any]) -> Hashable:
+    """A finding stays the same while its figures, its line and its model's folder change."""
+    names = (PureWindowsPath(finding.get(key) or "").name for key in ("model", "subject"))
+    return finding["rule"], finding["level"], *names
 
 
 def figures_of(report: Mapping[str, Any]) -> list[Figure]:

@@ -20,7 +20,9 @@ _Place = tuple[bool, PurePosixPath, int]  # whether it is the definition, its fi
 def default_source_root() -> Path:
     """The top of the git work tree, else the working directory."""
     here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return next(
+        (folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here
+    )
 
 
 class SourceLocator:

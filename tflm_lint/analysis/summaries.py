@@ -1,19 +1,23 @@
 """The facts, in the form that the report gives them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.deployment import Deployment, Need
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.config import Config
 from tflm_lint.model.interface import interface_of
 from tflm_lint.report import (
+    ArenaLayout,
     ArenaSummary,
     DeploymentSummary,
     MarginRow,
     ModelSummary,
     NeedSummary,
     Policy,
+    Report,
+    RuleResult,
     Share,
 )
 
@@ -21,7 +25,7 @@ from tflm_lint.report import (
 def summarise(deployment: Deployment) -> DeploymentSummary:
     source, arena, need = deployment.source, deployment.arena, deployment.need
     allocation = deployment.simulation.allocation if deployment.simulation else None
-    layout = allocation.layout if allocation and need else None
+    layout = reconciled(allocation.layout, need) if allocation and need else None
     operators = Counter(op.name for _, op in source.model.operators()) if source.model else {}
     tensors = interface_of(source.model) if source.model else (None, None)
     return DeploymentSummary(
@@ -42,8 +46,35 @@ def summarise(deployment: Deployment) -> DeploymentSummary:
     )
 
 
+def reconciled(layout: ArenaLayout, need: Need) -> ArenaLayout:
+    """The static model's layout, with parts that sum to a need that was found another way."""
+    if sum(part.size for part in layout.parts) == need.minimum:
+        return layout
+    parts = {"head": need.head or 0, "tail": need.tail or 0}
+    rest = "only while planning" if need.head and need.tail else "in all"
+    parts[rest] = need.minimum - sum(parts.values())
+    return replace(layout, parts=tuple(Share(name, size) for name, size in parts.items()))
+
+
 def margin_rows(facts: Facts) -> tuple[MarginRow, ...]:
     return (*_arena_margins(facts), *facts.ledger.margins, *facts.stacks.margins)
+
+
+def with_proof(report: Report, results: Iterable[RuleResult]) -> tuple[MarginRow, ...]:
+    """The margins, of which one is met only if its figure cannot be too low."""
+    unchecked = {result.rule for result in results if result.incomplete}
+    open_stacks = {s.name for s in report.stacks if not s.complete and s.measured is None}
+
+    def is_proven(row: MarginRow) -> bool:
+        if row.kind == "arena":
+            return row.basis != "estimated"
+        if row.kind == "stack":
+            return row.name not in open_stacks
+        return f"{row.kind}-headroom-low" not in unchecked
+
+    return tuple(
+        row if is_proven(row) else replace(row, met=False, proven=False) for row in report.margins
+    )
 
 
 def _arena_margins(facts: Facts) -> Iterator[MarginRow]:

@@ -1,19 +1,25 @@
 """One check from end to end: read, analyse, judge."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
-from tflm_lint.analysis.baseline import compare, figures_of, read_baseline
+from tflm_lint.analysis.baseline import compare, figures_of, mark_new, read_baseline
 from tflm_lint.analysis.deployments import Flags
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.gather import gather_facts
-from tflm_lint.analysis.locations import SourceLocator, default_source_root
+from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.model_set import declared_model_files
-from tflm_lint.analysis.summaries import margin_rows, policy_of, summarise
-from tflm_lint.commands.options import StrPath, choose_target, find_config, kernels_option
+from tflm_lint.analysis.summaries import margin_rows, policy_of, summarise, with_proof
+from tflm_lint.commands.options import (
+    StrPath,
+    choose_target,
+    find_config,
+    kernels_option,
+    source_root_option,
+)
 from tflm_lint.config import FILE_NAME, Config
 from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.files import read_bytes
@@ -38,6 +44,7 @@ def check(
     no_replay: bool = False,
     source_root: StrPath | None = None,
     category: str | None = None,
+    stamp: Mapping[str, str] | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Report:
     """Check firmware and models. The options are those of `tflm-lint check`.
@@ -50,9 +57,7 @@ def check(
         arena_size=parse_option("--arena-size", arena_size, parse_size),
         replay=not no_replay,
     )
-    root = Path(source_root) if source_root else default_source_root()
-    if not root.is_dir():
-        raise InputError(f"--source-root: {root} is not a folder")
+    root = source_root_option(source_root)
     settings = find_config(config)
     profile = choose_target(target, settings)
     earlier = read_baseline(Path(baseline), _read(Path(baseline))) if baseline else None
@@ -64,7 +69,7 @@ def check(
     facts = gather_facts(inputs, settings, profile, flags, progress)
     report = _unjudged(facts, inputs, strict, baseline)
     if earlier is not None:
-        facts = replace(facts, changes=compare(earlier, figures_of(plain(report))))
+        facts = replace(facts, changes=compare(earlier.figures, figures_of(plain(report))))
 
     progress("Applying the rules")
     main_input = Location(inputs.firmware.path if inputs.firmware else inputs.files[0].path)
@@ -72,15 +77,16 @@ def check(
     judgement = judge(facts, locator)
     report = replace(
         report,
-        findings=tuple(judgement.findings),
+        findings=mark_new(judgement.findings, earlier) if earlier else tuple(judgement.findings),
         waived=tuple(judgement.waived),
         rules=tuple(judgement.results),
         changes=facts.changes,
         category=category,
+        stamp=dict(stamp or {}),
+        margins=with_proof(report, judgement.results),
         policy_location=locator.enrich(settings.locations.get("require")),
     )
-    failing = ("error", "warning") if strict else ("error",)
-    failed = report.blocking_unchecked or any(f.level in failing for f in report.findings)
+    failed = report.blocking_unchecked or any(map(report.fails_on, report.findings))
     return replace(report, passed=not failed)
 
 
@@ -111,6 +117,8 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         policy=policy_of(facts.config, strict),
         symbols=facts.ledger.symbols,
         notes=(*inputs.notes, *_replay_notes(facts)),
+        unused_inputs=inputs.unused,
+        has_firmware=inputs.firmware is not None,
     )
 
 

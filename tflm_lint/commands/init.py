@@ -10,6 +10,7 @@ from pathlib import Path
 from tflm_lint.analysis.model_set import match_models
 from tflm_lint.config import FILE_NAME, Margins
 from tflm_lint.core.errors import InputError
+from tflm_lint.core.files import replace_file
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.core.toml_table import quoted
 from tflm_lint.image.firmware import Firmware
@@ -62,11 +63,7 @@ def write_starter(files: Sequence[Path]) -> Path:
     if os.path.lexists(path):
         raise InputError(f"{path}: it exists already; edit it, or delete it to start again")
     text = _configuration(_given(read_inputs(files)) if files else _discovered())
-    try:
-        with path.open("xb") as file:
-            file.write(text.encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror}") from error
+    replace_file(path, text.encode(errors="replace"))
     return path
 
 

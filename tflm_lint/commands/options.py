@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tflm_lint.analysis.locations import default_source_root
 from tflm_lint.config import FILE_NAME, Config, load_config
-from tflm_lint.core.errors import parse_option
+from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.toml_table import pick
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.targets.profile import Target
@@ -16,6 +16,18 @@ StrPath = str | os.PathLike[str]
 
 def kernels_option(name: str | None) -> str | None:
     return parse_option("--kernels", name, lambda n: pick(n, KERNEL_LIBRARIES, "kernel library"))
+
+
+def source_root_option(folder: StrPath | None) -> Path:
+    if not folder:
+        return default_source_root()
+    try:
+        os.scandir(folder).close()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"--source-root: {folder} is not a folder") from error
+    except OSError as error:
+        raise InputError(f"--source-root: {folder}: {error.strerror}") from error
+    return Path(folder)
 
 
 def find_config(path: StrPath | None) -> Config:

@@ -1,7 +1,13 @@
 """Bounded reads and whole-or-nothing writes."""
 
+import errno
 import os
+import shutil
 import stat
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from tflm_lint.core.errors import InputError
@@ -9,6 +15,7 @@ from tflm_lint.core.sizes import GIB, MIB
 
 # These lead to a regular file when they are redirected, and that must not be replaced.
 _STREAMS = (Path("/dev/stdout"), Path("/dev/stderr"))
+_LFS_POINTER = (b"version https://git-lfs", BOM_UTF8 + b"version https://git-lfs")
 
 
 def read_bytes(path: Path, limit: int, what: str) -> bytes:
@@ -20,9 +27,12 @@ def read_bytes(path: Path, limit: int, what: str) -> bytes:
         if status.st_size > limit:
             spelled = f"{limit // MIB} MiB" if limit < GIB else f"{limit // GIB} GiB"
             raise InputError(f"{path}: larger than the {spelled} limit for {what}")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    if content.startswith(_LFS_POINTER):
+        raise InputError(f"{path}: a Git LFS pointer, not the file itself; run `git lfs pull`")
+    return content
 
 
 def read_text(path: Path, limit: int, what: str) -> str:
@@ -34,28 +44,75 @@ def read_text(path: Path, limit: int, what: str) -> str:
         ) from error
 
 
-def replace_file(path: Path, text: str) -> None:
-    """Write `path` whole, or leave what was there. A device or a pipe is simply written to."""
-    content = text.encode(errors="backslashreplace")
+def replace_file(path: Path, content: str | bytes) -> None:
+    """Write `path` whole, or leave what was there."""
+    with replacing({path: content}):
+        pass
+
+
+@contextmanager
+def replacing(contents: Mapping[Path, str | bytes]) -> Iterator[None]:
+    """Replace all of these files if the block ends well, and otherwise none of them.
+
+    A device or a pipe cannot be replaced, and is written to before the files are.
+    """
+    encoded = {
+        path: content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        for path, content in contents.items()
+    }
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as cleanup:
+        for path, content in encoded.items():
+            with _writing(path):
+                if not _is_stream(path):
+                    drafts[path] = _draft(_resolved(path), content, len(drafts), cleanup)
+        yield
+        for path in (path for path in encoded if path not in drafts):
+            with _writing(path), path.open("ab") as stream:
+                stream.write(encoded[path])
+        _move_into_place(drafts, cleanup)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        if (
-            path.is_relative_to("/dev/fd")
-            or path in _STREAMS
-            or (path.exists() and not path.is_file())
-        ):
-            with path.open("ab") as stream:
-                stream.write(content)
-        else:
-            _replace(Path(os.path.realpath(path)), content)
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror}") from error
 
 
-def _replace(destination: Path, content: bytes) -> None:
+def _is_stream(path: Path) -> bool:
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "it is a folder")
+    is_special = path.exists() and not path.is_file()
+    return is_special or path in _STREAMS or path.is_relative_to("/dev/fd")
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _draft(destination: Path, content: bytes, number: int, cleanup: ExitStack) -> Path:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = destination.with_name(f".tflm-lint.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(destination)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = destination.with_name(f".tflm-lint.{os.getpid()}.{number}.tmp")
+    with draft.open("wb") as file:
+        cleanup.callback(draft.unlink, missing_ok=True)
+        with suppress(FileNotFoundError):
+            draft.chmod(stat.S_IMODE(destination.stat().st_mode))
+        file.write(content)
+    return draft
+
+
+def _move_into_place(drafts: Mapping[Path, Path], cleanup: ExitStack) -> None:
+    """If one move fails, those before it are undone."""
+    with ExitStack() as undo:
+        for number, (path, draft) in enumerate(drafts.items(), 1):
+            with _writing(path):
+                destination, old = _resolved(path), draft.with_suffix(".old")
+                is_kept = number < len(drafts) and destination.exists()
+                if is_kept:
+                    cleanup.callback(old.unlink, missing_ok=True)
+                    shutil.copy2(destination, old)
+                draft.replace(destination)
+            undo.callback(partial(old.replace, destination) if is_kept else destination.unlink)
+        undo.pop_all()

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from tflm_lint.core.sizes import MIB, parse_size
 
 T = TypeVar("T")
 _TOML_LIMIT = 1 * MIB
+_BACKSLASH = "a backslash in double quotes starts an escape: write `/`, or use single quotes"
 
 
 def quoted(text: str) -> str:
@@ -53,7 +55,9 @@ class Table:
         try:
             return cls(path, tomli.loads(text), text.split("\n"))
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not valid TOML: {error}") from error
+            lines, number = text.split("\n"), getattr(error, "lineno", 0)
+            hint = f"; {_BACKSLASH}" if number and re.search(r'"[^"]*\\', lines[number - 1]) else ""
+            raise InputError(f"{path}: not valid TOML: {error}{hint}") from error
 
     def error(self, key: str, cause: str) -> InputError:
         return InputError(f"{self.path}:{self.line(key)}: {self._dotted(key)}: {cause}")
@@ -85,6 +89,14 @@ class Table:
         text = self._typed(key, str, "text in quotes")
         if text and "\0" in text:
             raise self.error(key, "no name or path can hold a NUL character")
+        return text
+
+    def file_name(self, key: str) -> str | None:
+        """Text that may be a path, where a backslash and a letter have become an escape."""
+        text = self.text(key)
+        has_escape = text and re.search(r"[\x01-\x1f]", text.strip(" ").removesuffix("\n"))
+        if has_escape and not os.path.lexists(self.path.parent / (text or "")):
+            raise self.error(key, _BACKSLASH)
         return text
 
     def flag(self, key: str) -> bool | None:

@@ -5,11 +5,14 @@ from codecs import BOM_UTF8
 
 _FIRMWARE = "pass the linked ELF image (.elf, .axf, .out), or its linker map"
 _MODEL = "convert it to .tflite (tf.lite.TFLiteConverter), and pass that"
+DAMAGED_AS_TEXT = (
+    "that was saved as text, as PowerShell's `>` does, which cannot be undone; "
+    "copy it again as a binary file (`Copy-Item`, or `-OutFile` for a download)"
+)
 _HEAD = 4096
 _SHORTEST_HEADER = 8
 
 _SIGNATURES = (
-    (rb"version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`"),
     (rb"!<(arch|thin)>\n", f"an archive of object files; {_FIRMWARE}"),
     (rb"BC\xc0\xde", f"an LLVM bitcode object file; {_FIRMWARE}"),
     (rb"\x89HDF\r\n", f"a Keras (HDF5) model; {_MODEL}"),
@@ -25,6 +28,7 @@ _SIGNATURES = (
         rb"\x08[\x03-\x10][\x12\x1a\x22\x28\x32\x3a]",
         "an ONNX model; convert it to .tflite (onnx2tf), and pass that",
     ),
+    (rb"\xff\xfe.{0,40}T\0F\0L\x003\0", f"a model {DAMAGED_AS_TEXT}"),
     (rb"\xff\xfe.\0|\xfe\xff\0", "UTF-16 text; save it as UTF-8"),
     (rb"(?i)\s*<(!doctype )?html", "a web page, not the file that it shows; download the raw file"),
 )

@@ -32,6 +32,7 @@ class Inputs(NamedTuple):
     models: tuple[ModelSource, ...]
     files: tuple[Input, ...]
     notes: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # maps, given or beside the image, that were set aside
 
 
 class _File(NamedTuple):
@@ -63,7 +64,9 @@ def read_inputs(
     image, chosen, notes = _with_map(image, [file for file in files if file.link_map])
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
     image = with_initial_data(image) if unpack else image
-    return Inputs(image, models, tuple(file.record for file in used), tuple(notes))
+    given = (file.record.path for file in files if file.link_map)
+    unused = (*given, *map(str, _maps_beside(Path(image.path))))
+    return Inputs(image, models, tuple(file.record for file in used), tuple(notes), unused)
 
 
 def _read(path: str) -> _File:
@@ -137,6 +140,8 @@ def _model_file(path: str, data: bytes, digest: str) -> ModelSource:
     try:
         return ModelSource(path, read_model(data), len(data), digest, path=path)
     except ModelError as error:
+        if "\ufffd".encode() in data or (data.endswith(b"\r\n") and data.isascii()):
+            raise InputError(f"{path}: a model {file_types.DAMAGED_AS_TEXT}") from error
         raise InputError(f"{path}: cannot read the model: {error}") from error
 
 

@@ -19,14 +19,19 @@ CHECK_FORMATS = {
 ARENA_FORMATS = {"text": "arena_text", "json": "json_report", "header": "header", "svg": "svg"}
 
 
-def render_check(name: str, report: "Report") -> str:
-    """Text comes with colour codes, which the caller strips unless it writes to a terminal."""
-    return _render(CHECK_FORMATS[name], report)
+def render_check(
+    name: str, report: "Report", detail: str = "normal", width: int | None = None
+) -> str:
+    """Text comes with colour codes, which the caller strips unless it writes to a terminal.
+
+    `detail` is "quiet", "normal" or "verbose". It and the terminal's `width` shape only text.
+    """
+    return _render(CHECK_FORMATS[name], report, *((detail, width) if name == "text" else ()))
 
 
 def render_arena(name: str, report: "ArenaReport") -> str:
     return _render(ARENA_FORMATS[name], report)
 
 
-def _render(module: str, report: object) -> str:
-    return str(import_module(f"tflm_lint.output.{module}").render(report))
+def _render(module: str, *arguments: object) -> str:
+    return str(import_module(f"tflm_lint.output.{module}").render(*arguments))

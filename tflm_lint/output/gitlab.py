@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 
+from tflm_lint.output.json_report import dumps
 from tflm_lint.output.phrases import blocking_findings
 from tflm_lint.output.printable import printable
 from tflm_lint.report import Report
@@ -33,4 +34,4 @@ def render(report: Report) -> str:
                 },
             }
         )
-    return json.dumps(issues, indent=2) + "\n"
+    return dumps(issues)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.phrases import (
     CHANGE_HEADINGS,
+    FINDING_TITLES,
     MARGIN_HEADINGS,
     blocking_findings,
     change_cells,
@@ -49,9 +50,10 @@ def _blocks(report: Report) -> Iterator[str]:
         ]
         yield _table(("Model", "Arena needed", "Kernels"), rows, "lrl")
     findings = (*blocking_findings(report), *report.findings)
-    if findings:
-        yield "### Findings"
-        yield from map(_finding, findings)
+    for is_new, title in FINDING_TITLES.items():
+        if some := [finding for finding in findings if finding.is_new is is_new]:
+            yield f"### {title}"
+            yield from map(_finding, some)
     if any(finding.model and finding.level != "note" for finding in findings):
         yield (
             "> GitHub annotates only the lines that a pull request changes. If this one changes "
@@ -61,7 +63,7 @@ def _blocks(report: Report) -> Iterator[str]:
     if report.changes is not None:
         yield "### Since the baseline"
         yield _table(CHANGE_HEADINGS, map(change_cells, report.changes), "lrrrl")
-    if unchecked := unchecked_by_reason(report):
+    if unchecked := unchecked_by_reason(report.unchecked):
         yield "### Unchecked"
         yield "\n".join(f"- {', '.join(r)}: {_prose(reason)}" for reason, r in unchecked.items())
     if report.waived:

@@ -1,11 +1,19 @@
 """Wording that several formats share."""
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import get_args
 
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.report import Change, Finding, Location, MarginRow, Report
+from tflm_lint.report import Change, Finding, Level, Location, MarginRow, Report, RuleResult
 
 KIND_TITLES = {"arena": "Arena", "ram": "RAM", "flash": "Flash", "stack": "Stack"}
+# By `Finding.is_new`.
+FINDING_TITLES = {
+    None: "Findings",
+    True: "New since the baseline",
+    False: "Already in the baseline",
+}
 MARGIN_HEADINGS = ("Margin", "Used", "Capacity", "Spare", "Required", "Met", "Basis")
 CHANGE_HEADINGS = ("Figure", "Baseline", "Now", "Change", "Causes")
 
@@ -21,19 +29,21 @@ def size_or_unknown(size: int | None) -> str:
 def tally(report: Report) -> str:
     """Such as "1 error, 2 notes, 3 rules unchecked"."""
     levels = Counter(finding.level for finding in report.findings)
-    parts = [counted(count, level) for level, count in levels.items()] or ["no findings"]
+    parts = [counted(levels[level], level) for level in get_args(Level) if levels[level]]
+    parts = parts or ["no findings"]
+    if report.changes is not None and report.findings:
+        parts[-1] += f" ({sum(bool(finding.is_new) for finding in report.findings)} new)"
     if report.waived:
         parts.append(f"{len(report.waived)} waived")
-    if unchecked := sum(result.status == "unchecked" for result in report.rules):
+    if unchecked := sum(result.status == "unchecked" for result in report.unchecked):
         parts.append(f"{counted(unchecked, 'rule')} unchecked")
     return ", ".join(parts)
 
 
-def unchecked_by_reason(report: Report) -> dict[str, list[str]]:
+def unchecked_by_reason(results: Iterable[RuleResult]) -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = {}
-    for result in report.rules:
-        if result.incomplete:
-            grouped.setdefault(result.reason or "", []).append(result.rule)
+    for result in results:
+        grouped.setdefault(result.reason or "", []).append(result.rule)
     return grouped
 
 
@@ -72,7 +82,7 @@ def margin_cells(row: MarginRow) -> tuple[str, ...]:
         in_bytes(row.capacity),
         in_bytes(row.spare) + share,
         in_bytes(row.required),
-        "yes" if row.met else "NO",
+        "yes" if row.met else "NO" if row.proven or row.spare < row.required else "not proven",
         row.basis,
     )
 

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from tflm_lint.output.streams import is_terminal
+
 _QUIET_SECONDS = 2.0
 
 
@@ -12,7 +14,7 @@ _QUIET_SECONDS = 2.0
 def progress_on_terminal(delay: float = _QUIET_SECONDS) -> Iterator[Callable[[str], None]]:
     """Yields a function that takes the name of each step as it starts."""
     steps = ["Starting"]
-    if not sys.stderr.isatty():
+    if not is_terminal(sys.stderr):
         yield steps.append
         return
 

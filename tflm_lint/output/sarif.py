@@ -1,6 +1,5 @@
 """SARIF 2.1.0, as GitHub code scanning accepts it."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import attr
 import sarif_om as om
 
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.output.json_report import dumps
 from tflm_lint.output.phrases import blocking_findings, paragraph
 from tflm_lint.output.printable import printable
 from tflm_lint.report import Finding, Location, Report, RuleResult
@@ -48,7 +48,7 @@ def render(report: Report) -> str:
         results=[_result(finding, indices[finding.rule]) for finding in findings],
     )
     log = om.SarifLog(version="2.1.0", schema_uri=_SCHEMA, runs=[run])
-    return json.dumps(log, default=_properties, indent=2) + "\n"
+    return dumps(log, _properties)
 
 
 def _category(report: Report) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
-from tflm_lint.core.sizes import in_bytes
+from tflm_lint.core.sizes import align_up, in_bytes
 from tflm_lint.output.markup import Content, Markup, tag
 from tflm_lint.output.phrases import (
     CHANGE_HEADINGS,
+    FINDING_TITLES,
     KIND_TITLES,
     MARGIN_HEADINGS,
     blocking_findings,
@@ -18,7 +19,15 @@ from tflm_lint.output.phrases import (
     unchecked_by_reason,
 )
 from tflm_lint.output.svg import picture
-from tflm_lint.report import DeploymentSummary, Finding, RegionSummary, Report, StackSummary
+from tflm_lint.report import (
+    DeploymentSummary,
+    Finding,
+    RegionSummary,
+    Report,
+    RuleResult,
+    StackSummary,
+)
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _BASES = {
     "replayed": "the firmware's own AllocateTensors(), run in an emulator",
@@ -34,6 +43,7 @@ _Rows = Iterable[Sequence[Content]]
 def render(report: Report) -> str:
     title = f"Memory sign-off: {report.inputs[0].path.rpartition('/')[2]}"
     verdict = "passed" if report.passed else "failed"
+    findings = (*blocking_findings(report), *report.findings)
     head = tag(
         "head",
         Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
@@ -44,8 +54,12 @@ def render(report: Report) -> str:
         "body",
         tag("h1", title),
         tag("p", tag("b", verdict.upper()), f": {tally(report)}", class_=f"verdict {verdict}"),
+        _table((), "nl", report.stamp.items()) if report.stamp else None,
         _section("Margins", _margins(report)),
-        _section("Findings", map(_finding, (*blocking_findings(report), *report.findings))),
+        (
+            _section(heading, (_finding(f) for f in findings if f.is_new is is_new))
+            for is_new, heading in FINDING_TITLES.items()
+        ),
         _section("Waived and turned off", _exceptions(report)),
         _section("Unchecked rules", _unchecked(report)),
         _section("Since the baseline", _changes(report)),
@@ -53,6 +67,7 @@ def render(report: Report) -> str:
         _section("RAM and flash", map(_region, report.regions)),
         _section("Stacks", map(_stack, report.stacks)),
         _section("What was checked", _provenance(report)),
+        _section("Signatures", [_signatures()]),
     )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
@@ -110,7 +125,7 @@ def _exceptions(report: Report) -> Iterator[Content]:
 
 
 def _unchecked(report: Report) -> Iterator[Content]:
-    if unchecked := unchecked_by_reason(report):
+    if unchecked := unchecked_by_reason(r for r in report.rules if r.incomplete):
         rows = (
             ([tag("div", rule) for rule in rules], _prose(reason))
             for reason, rules in unchecked.items()
@@ -141,6 +156,14 @@ def _deployment(deployment: DeploymentSummary) -> Iterator[Content]:
     yield tag("div", tag("h3", model.name), _table((), "nl", rows), class_="together")
     if deployment.layout:
         yield picture(deployment.layout, f"{model.name}, as the static model lays it out")
+        drawn = max((b.offset + b.size for b in deployment.layout.buffers), default=0)
+        if need and need.head is not None and align_up(drawn, ARENA_ALIGNMENT) != need.head:
+            yield tag(
+                "p",
+                f"The buffers drawn reach {in_bytes(drawn)}, and this firmware's own head is "
+                f"{in_bytes(need.head)}. The need and its parts are the firmware's.",
+                class_="s",
+            )
 
 
 def _region(region: RegionSummary) -> Markup:
@@ -199,8 +222,19 @@ def _provenance(report: Report) -> Iterator[Content]:
         "Strict": "yes" if policy.strict else "no",
         "Required rules": ", ".join(policy.require),
         "Rule levels": ", ".join(f"{rule} {level}" for rule, level in policy.levels.items()),
-        "Rules passed": ", ".join(r.rule for r in report.rules if r.status == "passed"),
+        "Rules passed": ", ".join(r.rule for r in report.rules if _has_passed(r)),
+        "Rules waived": ", ".join(r.rule for r in report.rules if r.waived),
         "Not applicable": ", ".join(r.rule for r in report.rules if r.status == "not-applicable"),
         "Notes": "; ".join(report.notes),
     }
     yield _table((), "nl", ((name, value) for name, value in rows.items() if value))
+
+
+def _has_passed(result: RuleResult) -> bool:
+    return result.status == "passed" and not result.waived
+
+
+def _signatures() -> Markup:
+    rows = ((role, "", "", "") for role in ("Prepared by", "Reviewed by", "Approved by"))
+    table = _table(("", "Name", "Date", "Signature"), "nlll", rows)
+    return tag("div", table, class_="signatures together")

@@ -1,132 +1,92 @@
-"""Findings as a compiler prints them, then a short memory summary."""
+"""The text of a check: what needs action, then a short memory summary and the verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import style
 
-from tflm_lint.core.sizes import in_bytes
-from tflm_lint.output.columns import columns
 from tflm_lint.output.phrases import (
-    KIND_TITLES,
-    blocking_findings,
+    FINDING_TITLES,
     change_cells,
-    position,
-    size_or_unknown,
+    counted,
     tally,
     unchecked_by_reason,
 )
-from tflm_lint.output.printable import printable
-from tflm_lint.report import DeploymentSummary, Finding, Report
+from tflm_lint.output.text_findings import FindingPrinter
+from tflm_lint.output.text_memory import memory_table
+from tflm_lint.output.wrapping import listed, wrapped
+from tflm_lint.report import Finding, Report
 
-_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
-_LONGEST_SOURCE_LINE = 160
-
-
-def render(report: Report) -> str:
-    blocks = [list(_finding(f)) for f in (*report.findings, *blocking_findings(report))]
-    blocks += [list(_caveats(report)), list(_changes(report)), list(_summary(report))]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+_NARROWEST, _WIDEST = 72, 160
+_CAVEAT_LINES = 2
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    colour, location = _COLOURS[finding.level], finding.location
-    gutter = " " * max(2, len(str(location.line)))
-    heading = style(f"{finding.level}[{finding.rule}]", fg=colour, bold=True)
-    yield heading + style(f": {printable(finding.message)}", bold=True)
-    yield f"{gutter}{_margin('-->')} {printable(position(location))}"
-    if location.source_line:
-        source = location.source_line.replace("\t", " ")[:_LONGEST_SOURCE_LINE].rstrip()
-        start = min((location.column or 1) - 1, len(source))
-        width = max(1, (location.end_column or 0) - 1 - start) if location.column else len(source)
-        carets = f"{'^' * min(width, _LONGEST_SOURCE_LINE)} {printable(finding.label or '')}"
-        yield _margin(f"{gutter} |")
-        yield f"{_margin(f'{location.line:>{len(gutter)}} |')} {printable(source)}"
-        indent = " " * len(printable(source[:start]))
-        yield f"{_margin(f'{gutter} |')} {indent}{style(carets.rstrip(), fg=colour, bold=True)}"
-    elif finding.label:
-        yield _aside(gutter, "note", finding.label)
-    for note in finding.notes:
-        yield _aside(gutter, "note", note)
-    if finding.call_path:
-        yield _aside(gutter, "note", "the deepest path, with each frame's size:")
-        frames = [(in_bytes(frame.size), frame.function) for frame in finding.call_path]
-        yield from columns(frames, "><", gutter + "     ")
-    yield _aside(gutter, "help", finding.help)
+def render(report: Report, detail: str, width: int | None) -> str:
+    printer = FindingPrinter(max(_NARROWEST, min(width or _WIDEST, _WIDEST)), detail == "verbose")
+    if detail == "quiet":
+        failing = [finding for finding in report.findings if report.fails_on(finding)]
+        blocks = [*printer.blocks(failing), list(_blocking(report, printer))]
+        blocks.append([] if report.passed else [_verdict(report)])
+    else:
+        table = list(memory_table(report, printer.verbose))
+        blocks = [
+            *_findings(report.findings, printer),
+            list(_blocking(report, printer)),
+            list(_caveats(report, printer)),
+            list(_changes(report, printer)),
+            [*([style("Memory", bold=True)] if table else []), *table, _verdict(report)],
+        ]
+    return "\n".join("\n".join(block) + "\n" for block in blocks if block)
 
 
-def _margin(text: str) -> str:
-    return style(text, fg="blue", bold=True)
+def _findings(findings: Sequence[Finding], printer: FindingPrinter) -> Iterator[list[str]]:
+    for is_new, title in FINDING_TITLES.items():
+        if some := [finding for finding in findings if finding.is_new is is_new]:
+            first, *rest = filter(None, printer.blocks(some))
+            yield first if is_new is None else [style(title, bold=True, underline=True), *first]
+            yield from rest
 
 
-def _aside(gutter: str, kind: str, text: str) -> str:
-    return f"{gutter} {_margin('=')} {style(kind, bold=True)}: {printable(text)}"
+def _blocking(report: Report, printer: FindingPrinter) -> Iterator[str]:
+    """The unchecked rules that fail the run."""
+    if rules := report.blocking_unchecked:
+        why = "--strict is on" if report.policy.strict else "`require` asks for that"
+        message = f"{counted(len(rules), 'rule')} could not be checked, and {why}"
+        yield from printer.heading("error", "error", message)
+        for reason, names in unchecked_by_reason(rules).items():
+            yield from printer.aside("help", f"{', '.join(names)}: {reason}")
 
 
-def _caveats(report: Report) -> Iterator[str]:
-    for reason, rules in unchecked_by_reason(report).items():
-        yield printable(f"unchecked: {', '.join(rules)}: {reason}")
-    for entry in report.waived:
-        yield printable(f"waived: {entry.finding.rule}: {entry.finding.message} ({entry.reason})")
-    assumptions = dict.fromkeys(a for d in report.deployments for a in d.assumptions)
-    if assumptions:
-        yield printable(f"assumed: {'; '.join(assumptions)}")
-    for note in report.notes:
-        yield printable(f"info: {note}")
+def _caveats(report: Report, printer: FindingPrinter) -> Iterator[str]:
+    lines = [f"waived: {w.finding.rule}: {w.finding.message} ({w.reason})" for w in report.waived]
+    if assumptions := dict.fromkeys(a for d in report.deployments for a in d.assumptions):
+        lines.append(f"assumed: {'; '.join(assumptions)}")
+    lines += [f"info: {note}" for note in report.notes]
+    for line in (*_unchecked(report, printer), *lines):
+        yield from wrapped(line, printer.width, most=None if printer.verbose else _CAVEAT_LINES)
 
 
-def _changes(report: Report) -> Iterator[str]:
+def _unchecked(report: Report, printer: FindingPrinter) -> list[str]:
+    rules = [r for r in report.rules if r.incomplete] if printer.verbose else report.unchecked
+    by_reason = unchecked_by_reason([r for r in rules if r not in report.blocking_unchecked])
+    lines = [f"unchecked: {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+    if printer.verbose or (len(lines) < 2 and len("".join(lines)) <= printer.width):
+        return lines
+    names = sorted(name for names in by_reason.values() for name in names)
+    line = "unchecked: {} (--verbose says why)"
+    return [line.format(listed(names, printer.width - len(line)))]
+
+
+def _changes(report: Report, printer: FindingPrinter) -> Iterator[str]:
     if report.changes is None:
         return
     changed = [change for change in report.changes if change.before != change.after]
     yield style("Since the baseline" + ("" if changed else ": no change"), bold=True)
     for title, before, after, difference, causes in map(change_cells, changed):
-        yield printable(f"  {title}: {before} -> {after} {difference}").rstrip()
+        yield from wrapped(f"{title}: {before} -> {after} {difference}", printer.width, "  ")
         if causes:
-            yield printable(f"    from {causes}")
+            yield from wrapped(f"from {causes}", printer.width, "    ", "    ")
 
 
-def _summary(report: Report) -> Iterator[str]:
-    rows = [_arena_row(deployment) for deployment in report.deployments]
-    rows += [
-        _row(region.kind, region.name, region.used, region.size, "")
-        for region in report.regions
-        if region.used
-    ]
-    rows += [
-        _row(
-            "stack",
-            stack.name,
-            stack.worst_case,
-            stack.size,
-            "worst case" if stack.complete else "at least; the bound is incomplete",
-        )
-        for stack in report.stacks
-        if stack.worst_case is not None
-    ]
-    if rows:
-        yield style("Memory", bold=True)
-        yield from columns(rows, "<<><>><")
+def _verdict(report: Report) -> str:
     verdict, colour = ("passed", "green") if report.passed else ("failed", "red")
-    yield f"{style(verdict, fg=colour, bold=True)}: {tally(report)}"
-
-
-def _arena_row(deployment: DeploymentSummary) -> tuple[str, ...]:
-    need, arena = deployment.need, deployment.arena
-    remarks = [need.basis if need else None, deployment.kernels]
-    if deployment.shared_minimum:
-        remarks.append(f"{in_bytes(deployment.shared_minimum)} with those that share it")
-    if deployment.measured is not None:
-        remarks.append(f"measured {in_bytes(deployment.measured)}")
-    return _row(
-        "arena",
-        deployment.model.name,
-        need.minimum if need else None,
-        arena.size if arena else None,
-        ", ".join(filter(None, remarks)),
-    )
-
-
-def _row(kind: str, name: str, used: int | None, size: int | None, remark: str) -> tuple[str, ...]:
-    capacity = ("", "") if size is None else ("of", in_bytes(size))
-    share = f"{used / size:.1%}" if size and used is not None else ""
-    return (KIND_TITLES[kind], name, size_or_unknown(used), *capacity, share, remark)
+    return f"{style(verdict, fg=colour, bold=True)}: {tally(report)}"

@@ -87,6 +87,8 @@ def _apply(rule: Rule, facts: Facts, locator: SourceLocator, judgement: Judgemen
             rule.name,
             status,
             reason or None,
+            waived=bool(problems) and not standing,
+            needs_firmware=rule.needs_firmware,
             incomplete=bool(unchecked),
             level=rule.level,
             summary=rule.summary,

@@ -71,6 +71,7 @@ class Rule:
     name: str
     level: Level
     check: Check
+    needs_firmware: bool = False  # models alone cannot make it pass
 
     @property
     def manual(self) -> str:
@@ -82,6 +83,6 @@ class Rule:
         return self.manual.partition("\n")[0]
 
 
-def rule(level: Level) -> Callable[[Check], Rule]:
+def rule(level: Level, needs_firmware: bool = False) -> Callable[[Check], Rule]:
     """Make a rule of a function. `arena_too_small` becomes `arena-too-small`."""
-    return lambda check: Rule(check.__name__.replace("_", "-"), level, check)
+    return lambda check: Rule(check.__name__.replace("_", "-"), level, check, needs_firmware)

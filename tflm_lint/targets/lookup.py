@@ -69,7 +69,7 @@ def _find(spelling: str, folder: Path, chain: tuple[Path, ...]) -> Target:
 def _read_profile(path: Path, chain: tuple[Path, ...] = ()) -> Target:
     table = Table.load(path).allow(*PROFILE_KEYS)
     base = blank_target(path.stem)
-    if (parent := table.text("extends")) is not None:
+    if (parent := table.file_name("extends")) is not None:
         if path.resolve() in chain:
             raise table.error("extends", "these profiles extend each other in a cycle")
         if len(chain) >= _LONGEST_CHAIN:

@@ -2,7 +2,7 @@ from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
 
-@rule("error")
+@rule("error", needs_firmware=True)
 def abi_mismatch(facts: Facts) -> Verdicts:
     """The application and the TFLM library disagree on the layout of `TfLiteTensor`.
 

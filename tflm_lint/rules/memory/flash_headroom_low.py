@@ -2,7 +2,7 @@ from tflm_lint.rules.memory.headroom import judge_headroom
 from tflm_lint.rules.rule import Facts, NotApplicable, Verdicts, rule
 
 
-@rule("warning")
+@rule("warning", needs_firmware=True)
 def flash_headroom_low(facts: Facts) -> Verdicts:
     """Little or no flash is left.
 

@@ -2,7 +2,7 @@ from tflm_lint.rules.memory.headroom import fits_no_ram, judge_headroom
 from tflm_lint.rules.rule import Facts, Unchecked, Verdicts, rule
 
 
-@rule("warning")
+@rule("warning", needs_firmware=True)
 def ram_headroom_low(facts: Facts) -> Verdicts:
     """Little or no RAM is left.
 

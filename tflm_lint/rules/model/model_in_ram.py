@@ -5,7 +5,7 @@ from tflm_lint.rules.model.placement import declaration_help, placed_models, unp
 from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 
 
-@rule("warning")
+@rule("warning", needs_firmware=True)
 def model_in_ram(facts: Facts) -> Verdicts:
     """The model is copied from flash to RAM at start-up.
 

@@ -10,7 +10,7 @@ _WORD = 4
 _BUFFER_ALIGNMENT = 16  # the converter aligns weights to this, counting from the model's start
 
 
-@rule("error")
+@rule("error", needs_firmware=True)
 def model_misaligned(facts: Facts) -> Verdicts:
     """The model does not start on a 16-byte boundary.
 

@@ -9,7 +9,7 @@ from tflm_lint.runtime.kernels.catalogue import replaced_by
 from tflm_lint.runtime.simulate import simulate
 
 
-@rule("note")
+@rule("note", needs_firmware=True)
 def kernels_unoptimized(facts: Facts) -> Verdicts:
     """Reference kernels are linked where the core has an optimized library.
 

@@ -5,7 +5,7 @@ from tflm_lint.rules.operators.verdicts import defect_verdicts
 from tflm_lint.rules.rule import Facts, Unchecked, Verdicts, rule
 
 
-@rule("error")
+@rule("error", needs_firmware=True)
 def op_not_registered(facts: Facts) -> Verdicts:
     """The firmware's resolver does not hold a kernel that the model needs.
 

@@ -12,7 +12,7 @@ from tflm_lint.runtime.kernels.catalogue import kernels_of
 _MOST_SINGLY = 8
 
 
-@rule("note")
+@rule("note", needs_firmware=True)
 def op_unused(facts: Facts) -> Iterator[Verdict]:
     """A registered kernel serves no model.
 

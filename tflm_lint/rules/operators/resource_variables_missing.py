@@ -6,7 +6,7 @@ from tflm_lint.rules.operators.verdicts import defect_verdicts
 from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 
 
-@rule("error")
+@rule("error", needs_firmware=True)
 def resource_variables_missing(facts: Facts) -> Verdicts:
     """The model keeps state in resource variables, and the interpreter has no table for them.
 

@@ -11,7 +11,7 @@ from tflm_lint.rules.stack.wording import (
 )
 
 
-@rule("warning")
+@rule("warning", needs_firmware=True)
 def stack_margin_low(facts: Facts) -> Verdicts:
     """A stack's worst case leaves less than the margin, or exceeds what is reserved for it.
 

@@ -11,7 +11,7 @@ from tflm_lint.rules.stack.wording import (
 )
 
 
-@rule("error")
+@rule("error", needs_firmware=True)
 def stack_overflow(facts: Facts) -> Verdicts:
     """A known call path, with interrupts on top, needs more stack than there is.
 

@@ -17,7 +17,7 @@ _CAUSES = {
 }
 
 
-@rule("note")
+@rule("note", needs_firmware=True)
 def stack_unbounded(facts: Facts) -> Verdicts:
     """Recursion, `alloca` or an unresolved function pointer leaves a stack's bound incomplete.
 
