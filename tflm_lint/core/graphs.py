@@ -30,3 +30,24 @@ def reachable(starts: Iterable[Node], successors: Callable[[Node], Iterable[Node
     for start in starts:
         reached.update(postorder(start, successors, reached))
     return reached
+
+
+def final_components(
+    starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]
+) -> list[list[Node]]:
+    """The strongly connected components that no edge leaves: dead ends and endless loops."""
+    finished: dict[Node, None] = {}
+    for start in starts:
+        finished |= dict.fromkeys(postorder(start, successors, finished))
+    predecessors: dict[Node, list[Node]] = {node: [] for node in finished}
+    for node in finished:
+        for successor in successors(node):
+            predecessors[successor].append(node)
+    placed: set[Node] = set()
+    final = []
+    for start in reversed(finished):
+        members = list(postorder(start, predecessors.__getitem__, placed))
+        placed.update(members)
+        if members and {s for node in members for s in successors(node)} <= set(members):
+            final.append(members)
+    return final

@@ -16,6 +16,7 @@ class CLibrary(Platform):
 
     thread_creators = {"pthread_create": Creator(Argument(2), parameter=3, success=0)}
     allocators = {MALLOC: (0,), "calloc": (0, 1), "memalign": (1,), "aligned_alloc": (1,)}
+    deallocators = ("free", "_ZdlPv", "_ZdlPvj", "_ZdaPv", "_ZdaPvj")
     fatal = (
         *("abort", "panic", "__assert_func", "__assert_fail", "__stack_chk_fail"),
         *("_ZSt9terminatev", "_ZN10__cxxabiv111__terminateEPFvvE", "__cxa_pure_virtual"),

@@ -22,6 +22,7 @@ class EspIdf(Platform):
         "heap_caps_calloc": (0, 1),
         "heap_caps_aligned_alloc": (1,),
     }
+    deallocators = ("heap_caps_free",)
     fatal = ("esp_system_abort", "panicHandler", "xt_unhandled_exception")
     vectors = VectorSymbols(crash_handlers=["_panic_handler"])
     skipped_in_replay = ("heap_caps_free",)

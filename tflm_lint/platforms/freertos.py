@@ -30,6 +30,8 @@ class FreeRtos(Platform):
     }
     pools = {"ucHeap": ("configTOTAL_HEAP_SIZE", "pvPort")}
     allocators = {"pvPortMalloc": (0,), "pvPortCalloc": (0, 1)}
+    deallocators = ("vPortFree",)
+    scheduler_starts = ("vTaskStartScheduler", "osKernelStart")
     callbacks = dict.fromkeys(_TIMER_CALLERS, _TIMER_SETTERS)
     skipped_in_replay = ("vPortFree",)
 

@@ -82,6 +82,7 @@ class Platform:
     thread_internals: Names = ()  # these call a creator for threads that are found another way
     main_thread: Names = ()  # the functions of the thread that calls `main`, outermost first
     thread_start: str | None = None  # calls each thread's entry, and keeps no registers on a stack
+    scheduler_starts: Names = ()  # these never return, although their code seems to
     stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's
 
     has_boot_stack = True  # whether the reset handler leads to `main` on a stack of the link's
@@ -98,6 +99,7 @@ class Platform:
     heap_minimums: Names = ()  # sizes that the link reserves for a heap which may outgrow them
     pools: Mapping[str, tuple[str, str]] = {}  # an RTOS's heap: its setting, its functions' prefix
     allocators: Mapping[str, tuple[int, ...]] = {}  # the positions of the factors of the size
+    deallocators: Names = ()  # each frees the block that is its first argument
     const_qualifier: str | None = None  # what keeps a constant in flash, besides `const`
 
     callees: Mapping[str, Names] = {}  # what a function's pointers lead to

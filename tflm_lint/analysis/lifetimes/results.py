@@ -1,0 +1,48 @@
+"""What was found out about lifetimes. Importing this does not need the decoder."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# "switch": each is made once, so the fault comes when the firmware goes back to the first.
+# "luck": neither had allocated yet, so the second allocator replaced an equal one in its place.
+Certainty = Literal["certain", "switch", "luck"]
+PartName = Literal["interpreter", "resolver", "arena", "model"]
+
+
+@dataclass(frozen=True)
+class Dangling:
+    """`Invoke()` can run after something that its interpreter points into is gone."""
+
+    part: PartName
+    cause: Literal["returned", "freed"]
+    owner: str  # the symbol of the function whose frame held it, or that frees it
+    invoker: str  # the symbol of a function that calls `Invoke()` afterwards
+    model: str | None = None
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """`Invoke()` can run after another interpreter was given bytes of its arena."""
+
+    model: str | None
+    other_model: str | None
+    constructor: str  # the symbol of the function that hands the bytes out again
+    invoker: str
+    arena: str | None  # the symbol of the variable, for a static arena
+    shared_bytes: int | None
+    certainty: Certainty = "certain"
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    """Each kind of fault, and each reason why there may be more of that kind."""
+
+    dangling: tuple[Dangling, ...] = ()
+    dangling_doubts: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    conflict_doubts: tuple[str, ...] = ()
+
+    @classmethod
+    def unchecked(cls, reason: str) -> "Lifetimes":
+        return cls(dangling_doubts=(reason,), conflict_doubts=(reason,))

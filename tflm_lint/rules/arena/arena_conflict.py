@@ -1,0 +1,74 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.lifetimes.results import Conflict
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.names import qualified_name, short_name
+from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+
+
+@rule("error")
+def arena_conflict(facts: Facts) -> Iterator[Verdict]:
+    """An interpreter can run after another was constructed on the same bytes.
+
+    ## What it does
+
+    Follows the application's code from start-up, and notes which bytes each interpreter or
+    `MicroAllocator` is given. Making each interpreter afresh for its turn is healthy, and so is one
+    `MicroAllocator` that several share. It is a warning where two interpreters that are made only
+    once are chosen between at run time, and where both are constructed before either allocates.
+
+    ## Why it matters
+
+    An interpreter keeps its tables at the end of its arena. The second one overwrites them, and
+    the first one's next `Invoke()` hard-faults or runs the wrong model, with no message.
+
+    ## What a pass rests on
+
+    Every call of the constructor and of `Invoke()` was followed, and on no path is an interpreter
+    invoked after its bytes were handed out again. Where only a run-time condition prevents that,
+    or an arena's address is not known, the rule is unchecked.
+
+    ## Example
+
+    ```cpp
+    tflite::MicroInterpreter wake(wake_model, resolver, tensor_arena, kArenaSize);
+    tflite::MicroInterpreter command(command_model, resolver, tensor_arena, kArenaSize);
+    ```
+
+    Use instead:
+
+    ```cpp
+    auto* allocator = tflite::MicroAllocator::Create(tensor_arena, kArenaSize);
+    tflite::MicroInterpreter wake(wake_model, resolver, allocator);
+    tflite::MicroInterpreter command(command_model, resolver, allocator);
+    ```
+    """
+    if facts.lifetimes is None:
+        yield NotApplicable("only firmware with an interpreter shows how arenas are handed out")
+        return
+    yield from map(_problem, facts.lifetimes.conflicts)
+    yield from map(Unchecked, facts.lifetimes.conflict_doubts)
+
+
+def _problem(conflict: Conflict) -> Problem:
+    arena = short_name(conflict.arena) if conflict.arena else "its arena"
+    shared = f"{in_bytes(conflict.shared_bytes)} of {arena}" if conflict.shared_bytes else arena
+    first = f"the interpreter of {conflict.model}" if conflict.model else "an interpreter"
+    is_named = conflict.other_model not in (None, conflict.model)
+    second = f"that of {conflict.other_model}" if is_named else "another"
+    runs, note = {
+        "certain": ("is invoked", "TFLM keeps its tables in the arena, and these are overwritten"),
+        "switch": ("may be invoked", "this works only if the firmware never goes back to it"),
+        "luck": ("is invoked", "this works only because neither has allocated its tensors by then"),
+    }[conflict.certainty]
+    return Problem(
+        f"{first} {runs} in {qualified_name(conflict.invoker)}() after "
+        f"{qualified_name(conflict.constructor)}() has given {shared} to {second}",
+        "give each its own arena, or hand both the one result of `MicroAllocator::Create()`",
+        subject=short_name(conflict.arena) if conflict.arena else conflict.model,
+        model=conflict.model,
+        site=Site(conflict.arena or conflict.constructor),
+        level=None if conflict.certainty == "certain" else "warning",
+        notes=(note,),
+    )

@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.lifetimes.results import Dangling
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.image.names import qualified_name
+from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
+
+
+@rule("error")
+def dangling_object(facts: Facts) -> Iterator[Verdict]:
+    """The resolver, arena, interpreter or a model's copy is gone before `Invoke()` can run.
+
+    ## What it does
+
+    Follows the application's code from start-up, through helpers, classes and tasks. It fires
+    when one of these objects is a local of a function that has returned, or is a block that has
+    been freed, and the interpreter is then invoked. Locals of `main`, and of any function that is
+    still running, are healthy.
+
+    ## Why it matters
+
+    The interpreter copies none of them: it keeps pointers. `AllocateTensors()` succeeds, other
+    calls reuse the stack, and `Invoke()` jumps through what they left there. That is usually a hard
+    fault with no message, and sometimes works until an unrelated change.
+
+    ## What a pass rests on
+
+    Every call of the constructor and of `Invoke()` was followed, and on every path each of the four
+    objects is static, on the heap, or in a frame that is still live. A local of an inner block is
+    taken to last as long as its function. Where the code does not show where an object lives, the
+    rule is unchecked.
+
+    ## Example
+
+    ```cpp
+    void setup() {
+      tflite::MicroMutableOpResolver<4> resolver;
+      static tflite::MicroInterpreter instance(model, resolver, tensor_arena, kArenaSize);
+    }
+    ```
+
+    Use instead:
+
+    ```cpp
+    void setup() {
+      static tflite::MicroMutableOpResolver<4> resolver;
+      static tflite::MicroInterpreter instance(model, resolver, tensor_arena, kArenaSize);
+    }
+    ```
+    """
+    if facts.lifetimes is None:
+        yield NotApplicable("only firmware with an interpreter shows where its objects live")
+        return
+    yield from map(_problem, facts.lifetimes.dangling)
+    yield from map(Unchecked, facts.lifetimes.dangling_doubts)
+
+
+def _problem(dangling: Dangling) -> Problem:
+    owner = qualified_name(dangling.owner)
+    part = "model's copy" if dangling.part == "model" else dangling.part
+    what = f"the {part} ({in_bytes(dangling.size)})" if dangling.size else f"the {part}"
+    if dangling.cause == "freed":
+        fate, fix = f"is freed by {owner}()", f"keep the {part} for as long as the interpreter runs"
+    else:
+        fate, fix = f"is a local of {owner}(), which returns", f"declare the {part} `static`"
+    return Problem(
+        f"{what} {fate} before {qualified_name(dangling.invoker)}() calls Invoke()",
+        fix,
+        subject=owner,
+        model=dangling.model,
+        site=Site(dangling.owner),
+    )
