@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.lifetimes.results import Lifetimes
 from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config, Waiver
@@ -31,6 +32,7 @@ class Facts:
     ledger: Ledger
     program: "Program | None" = None
     tensor_abi: "TensorAbi | None" = None
+    lifetimes: Lifetimes | None = None  # None without firmware that has an interpreter
     embedded: tuple[ModelSource, ...] = ()  # the models in the firmware
     supplied: tuple[ModelSource, ...] = ()  # the model files and C arrays given
     stale: tuple[ModelSource, ...] = ()  # those supplied that match no embedded model

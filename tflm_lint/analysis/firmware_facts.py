@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from tflm_lint.analysis.deployment import Interpreter
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.lifetimes.analyse import analyse_lifetimes
 from tflm_lint.analysis.memory.bounds import memory_bounds
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
@@ -45,6 +46,7 @@ def firmware_facts(
     progress("Following the call graph")
     bounds = memory_bounds(firmware)
     stacks = analyse_stacks(firmware, program, tflm, deployments, config, bounds)
+    made = [interpreter.construction for interpreter in interpreters]
     lacks_arena = any(deployment.arena is None for deployment in deployments)
     return Facts(
         config=config,
@@ -56,6 +58,7 @@ def firmware_facts(
         ledger=build_ledger(firmware, target, deployments, stacks, config, bounds),
         program=program,
         tensor_abi=tensor_abi(tflm),
+        lifetimes=None if tflm.linked is False else analyse_lifetimes(tflm, embedded, made),
         embedded=embedded,
         supplied=supplied,
         stale=model_set.stale,

@@ -81,9 +81,9 @@ class Storage:
             return NOTHING
         if place in self.cells:
             return self.cells[place]
-        if place.is_number and (word := self._layout.word(place.offset)) is not None:
-            if word or self._layout.is_constant(place.offset):
-                return number(word)
+        word = self._layout.word(place.offset) if place.is_number else None
+        if word is not None and (word or self._layout.is_constant(place.offset)):
+            return number(word)
         return holding(Pointer("unknown", place))
 
     def apply(self, step: Step) -> Pointer | None:

@@ -17,7 +17,6 @@ from tflm_lint.linked.construction import Construction
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 
-
 _BUDGET = 60_000  # instructions, for all the passes together
 _MOST_PASSES = 5
 _LTO = "link-time optimization (LTO) merges TFLM into the application: pass a build without it"

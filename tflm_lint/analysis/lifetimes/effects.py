@@ -113,7 +113,7 @@ class Effects:
         return damaged(instances, harm)
 
     def store(self, moment: Moment, instances: Instances, place: Pointer) -> Instances:
-        """A function that is called again at the same depth makes its resolver in the same place."""
+        """A function that is called again at the same depth remakes its resolver in place."""
 
         def after(instance: Instance) -> Instance:
             part = instance.damage.part if instance.damage else None

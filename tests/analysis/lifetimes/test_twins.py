@@ -1,0 +1,82 @@
+"""Each application in `fixtures/firmware/src/lifetimes/`, built with and without its fault."""
+
+import importlib
+import shutil
+
+import pytest
+
+from tests.support.paths import FIRMWARE, ROOT, needs_program
+from tflm_lint.analysis.lifetimes.analyse import analyse_lifetimes
+from tflm_lint.analysis.lifetimes.results import Lifetimes
+from tflm_lint.image.names import qualified_name
+from tflm_lint.linked.models import embedded_models
+from tflm_lint.linked.tflm import LinkedTflm
+from tflm_lint.loading.inputs import read_inputs
+
+pytestmark = needs_program("arm-none-eabi-g++")
+
+DANGLING = {
+    "allocator": ("arena", "returned", "setup"),
+    "arena": ("arena", "returned", "setup"),
+    "first_call": ("resolver", "returned", "loop"),
+    "freed": ("arena", "freed", "setup"),
+    "global_constructor": ("resolver", "returned", "Make"),
+    "in_class": ("resolver", "returned", "Network::Network"),
+    "interpreter": ("interpreter", "returned", "setup"),
+    "model": ("model", "returned", "setup"),
+    "resolver": ("resolver", "returned", "setup"),
+    "task": ("resolver", "returned", "setup"),
+    "unless_endless": ("interpreter", "returned", "Run"),
+    "unless_rebuilt": ("arena", "returned", "loop"),
+    "wrapper": ("interpreter", "returned", "setup"),
+}
+WHOLE_ARENA = 12 * 1024
+CONFLICTS = dict.fromkeys(
+    ("allocators", "cascade", "in_class", "in_turn", "on_heap", "plain", "switch", "task"),
+    WHOLE_ARENA,
+) | {"overlap": 512, "unless_either": WHOLE_ARENA}
+
+
+@pytest.fixture(scope="module")
+def lifetimes_of(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "fixtures")
+        build = importlib.import_module("build")
+    folder = tmp_path_factory.mktemp("lifetimes")
+    shutil.copytree(ROOT / build.SOURCES, folder / build.SOURCES)
+    build.write_includes(folder)
+    flags = f"{build.STATIC_MEMORY} -Wno-dangling-pointer -I{build.SOURCES}/apps"
+    common = ("lifetimes/system", "models/digits", "models/gestures", *build.BOARD, *build.LIBRARY)
+    objects = [build.compile_source(source, build.GCC, flags, folder) for source in common]
+
+    def analyse(name, is_faulty):
+        source = f"lifetimes/{name}"
+        app = build.compile_source(source, build.GCC, f"{flags} -DFAULTY={is_faulty:d}", folder)
+        build.link(build.Fixture(name), [app, *objects], folder)
+        firmware = read_inputs([folder / f"{name}.elf"]).firmware
+        return analyse_lifetimes(LinkedTflm(firmware), embedded_models(firmware))
+
+    return analyse
+
+
+@pytest.mark.parametrize("name", DANGLING)
+def test_a_dangling_object_is_named(name, lifetimes_of):
+    found = lifetimes_of(f"dangling_{name}", is_faulty=True)
+    assert [(d.part, d.cause, qualified_name(d.owner)) for d in found.dangling] == [DANGLING[name]]
+    assert not found.conflicts
+
+
+@pytest.mark.parametrize("name", CONFLICTS)
+def test_a_conflict_is_certain(name, lifetimes_of):
+    found = lifetimes_of(f"conflict_{name}", is_faulty=True)
+    assert [(c.shared_bytes, c.certainty) for c in found.conflicts] == [
+        (CONFLICTS[name], "certain")
+    ]
+    assert not found.dangling
+
+
+@pytest.mark.parametrize(
+    "name", sorted(path.stem for path in (FIRMWARE / "src" / "lifetimes").glob("[cd]*.cc"))
+)
+def test_the_twin_passes(name, lifetimes_of):
+    assert lifetimes_of(name, is_faulty=False) == Lifetimes()
