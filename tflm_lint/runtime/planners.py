@@ -1,6 +1,7 @@
 """TFLM's two memory planners: where each buffer goes in the arena's head."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -26,22 +27,34 @@ class Request(NamedTuple):
 
 def plan_greedily(requests: Sequence[Request]) -> list[int]:
     """Offline buffers stay put. The rest, largest first, each take the lowest gap that fits."""
-    occupancy = Occupancy(max((request.last for request in requests), default=0))
-    offsets = [0] * len(requests)
+    buffers = ((each.padded_size, each.first, each.last, each.offline_offset) for each in requests)
+    return list(_greedy_offsets(tuple(buffers)))
+
+
+@lru_cache(maxsize=4)  # kernel libraries and builds often ask for the same buffers
+def _greedy_offsets(buffers: tuple[tuple[int, int, int, int | None], ...]) -> tuple[int, ...]:
+    last_step = max((last for _, _, last, _ in buffers), default=0)
+    changes = [0] * (last_step + 2)
+    for _, first, last, _ in buffers:
+        changes[max(first, 0)] += 1
+        changes[last + 1] -= 1
+    live = list(accumulate(changes))
+    occupancy = Occupancy(last_step, busiest=live.index(max(live)))
+    offsets = [0] * len(buffers)
 
     def turn(index: int) -> tuple[bool, int, int]:
+        size, _, _, offline_offset = buffers[index]
         # Of two buffers of one size, TFLM places the later one first.
-        return requests[index].offline_offset is None, -requests[index].padded_size, -index
+        return offline_offset is None, -size, -index
 
-    for index in sorted(range(len(requests)), key=turn):
-        request = requests[index]
-        if size := request.padded_size:
-            offset = request.offline_offset
+    for index in sorted(range(len(buffers)), key=turn):
+        size, first, last, offset = buffers[index]
+        if size:
             if offset is None:
-                offset = occupancy.first_gap(request.first, request.last, size)
-            occupancy.take(request.first, request.last, offset, size)
+                offset = occupancy.first_gap(first, last, size)
+            occupancy.take(first, last, offset, size)
             offsets[index] = offset
-    return offsets
+    return tuple(offsets)
 
 
 def plan_linearly(requests: Sequence[Request]) -> list[int]:
