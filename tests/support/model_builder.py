@@ -20,10 +20,8 @@ from flatbuffers import flexbuffers
 
 from tflm_lint.model.options import LAYOUTS
 from tflm_lint.model.reader import read_model
-from tflm_lint.model.schema import OPERATOR_NAMES, TYPE_NAMES
+from tflm_lint.model.schema import OPERATOR_CODES, TYPE_CODES
 
-OPERATOR_CODES = {name: code for code, name in OPERATOR_NAMES.items()}
-TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
 QUANTIZED_TYPES = {"INT4", "INT8", "UINT8", "INT16"}
 STRUCT_CODES = {
     "BOOL": "?", "INT8": "b", "UINT8": "B", "INT16": "h", "UINT16": "H", "INT32": "i",

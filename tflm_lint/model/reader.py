@@ -1,11 +1,9 @@
-"""Bytes in, a verified model out.
-
-The integer constants are the positions of fields in the tables of the TFLite schema.
-"""
+"""Bytes in, a verified model out."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
+from tflm_lint.model import fields
 from tflm_lint.model.flatbuffer import FlatBuffer, Table
 from tflm_lint.model.graph import Model, ModelError, Operator, Quantization, Subgraph, Tensor
 from tflm_lint.model.options import builtin_options, flexbuffer_options
@@ -16,47 +14,6 @@ MARKER = b"TFL3"
 MARKER_OFFSET = 4
 MAX_TENSORS = 200_000
 MAX_OPERATORS = 200_000
-
-
-# The next classes number the fields of the schema's tables of the same name.
-class _Model:
-    VERSION, OPCODES, SUBGRAPHS, DESCRIPTION, BUFFERS, OLD_METADATA, METADATA, SIGNATURES = range(8)
-
-
-class _Subgraph:
-    TENSORS, INPUTS, OUTPUTS, OPERATORS, NAME = range(5)
-
-
-class _Tensor:
-    SHAPE, TYPE, BUFFER, NAME, QUANTIZATION, IS_VARIABLE, SPARSITY, SHAPE_SIGNATURE = range(8)
-    EXTERNAL_BUFFER = 10
-
-
-class _Quantization:
-    MIN, MAX, SCALE, ZERO_POINT, DETAILS_TYPE, DETAILS, DIMENSION = range(7)
-
-
-class _Operator:
-    OPCODE, INPUTS, OUTPUTS, OPTIONS_TYPE, OPTIONS, CUSTOM_OPTIONS = range(6)
-    INTERMEDIATES = 8
-    SECOND_OPTIONS = 12
-
-
-class _OperatorCode:
-    SHORT_CODE, CUSTOM_NAME, VERSION, CODE = range(4)
-
-
-class _Buffer:
-    DATA, OFFSET, SIZE = range(3)
-
-
-class _Metadata:
-    NAME, BUFFER = range(2)
-
-
-class _Signature:
-    INPUTS, OUTPUTS, KEY = range(3)
-    TENSOR_NAME = 0
 
 
 class _Opcode(NamedTuple):
@@ -97,7 +54,7 @@ def starts_like_model(data: bytes | memoryview) -> bool:
         root = FlatBuffer(data).root()
     except ModelError:
         return False
-    return root.has(_Model.SUBGRAPHS) and root.has(_Model.BUFFERS)
+    return root.has(fields.Model.SUBGRAPHS) and root.has(fields.Model.BUFFERS)
 
 
 class _Reader:
@@ -106,18 +63,18 @@ class _Reader:
     def __init__(self, flatbuffer: FlatBuffer) -> None:
         self._flatbuffer = flatbuffer
         self._root = flatbuffer.root()
-        self._subgraphs = self._root.tables(_Model.SUBGRAPHS)
-        self._check_limit(_Subgraph.TENSORS, MAX_TENSORS, "tensors")
-        self._check_limit(_Subgraph.OPERATORS, MAX_OPERATORS, "operators")
-        self._opcodes = [_opcode(table) for table in self._root.tables(_Model.OPCODES)]
-        self._buffers = [self._storage(table) for table in self._root.tables(_Model.BUFFERS)]
+        self._subgraphs = self._root.tables(fields.Model.SUBGRAPHS)
+        self._check_limit(fields.Subgraph.TENSORS, MAX_TENSORS, "tensors")
+        self._check_limit(fields.Subgraph.OPERATORS, MAX_OPERATORS, "operators")
+        self._opcodes = [_opcode(table) for table in self._root.tables(fields.Model.OPCODES)]
+        self._buffers = [self._storage(table) for table in self._root.tables(fields.Model.BUFFERS)]
 
     def model(self) -> Model:
         self._visit_unused_fields()
         return Model(
             subgraphs=tuple(self._subgraph(*entry) for entry in enumerate(self._subgraphs)),
-            version=self._root.scalar(_Model.VERSION, "I"),
-            metadata=dict(map(self._metadata, self._root.tables(_Model.METADATA))),
+            version=self._root.scalar(fields.Model.VERSION, "I"),
+            metadata=dict(map(self._metadata, self._root.tables(fields.Model.METADATA))),
             extent=self._flatbuffer.extent,
         )
 
@@ -128,19 +85,21 @@ class _Reader:
 
     def _visit_unused_fields(self) -> None:
         """TFLM never reads these, but they may be where the model ends."""
-        self._root.text(_Model.DESCRIPTION)
-        self._root.span(_Model.OLD_METADATA, 4)
-        for signature in self._root.tables(_Model.SIGNATURES):
-            signature.text(_Signature.KEY)
-            for entry in signature.tables(_Signature.INPUTS) + signature.tables(_Signature.OUTPUTS):
-                entry.text(_Signature.TENSOR_NAME)
+        self._root.text(fields.Model.DESCRIPTION)
+        self._root.span(fields.Model.OLD_METADATA, 4)
+        for signature in self._root.tables(fields.Model.SIGNATURES):
+            signature.text(fields.Signature.KEY)
+            for entry in signature.tables(fields.Signature.INPUTS) + signature.tables(
+                fields.Signature.OUTPUTS
+            ):
+                entry.text(fields.Signature.TENSOR_NAME)
 
     def _storage(self, table: Table) -> _Storage:
-        data = table.view(_Buffer.DATA)
-        offset = table.scalar(_Buffer.OFFSET, "Q")
+        data = table.view(fields.Buffer.DATA)
+        offset = table.scalar(fields.Buffer.OFFSET, "Q")
         if data or offset <= 1:  # the converter writes 1 as a placeholder
             return _Storage(data, is_detached=False)
-        size = table.scalar(_Buffer.SIZE, "Q")
+        size = table.scalar(fields.Buffer.SIZE, "Q")
         self._flatbuffer.claim(offset, size)
         return _Storage(self._flatbuffer.data[offset : offset + size], is_detached=size > 0)
 
@@ -152,40 +111,41 @@ class _Reader:
         return self._buffers[index]
 
     def _metadata(self, table: Table) -> tuple[str, bytes]:
-        storage = self._buffer(table.scalar(_Metadata.BUFFER, "I"), "its metadata")
-        return table.text(_Metadata.NAME), self._flatbuffer.copy(storage.data)
+        storage = self._buffer(table.scalar(fields.Metadata.BUFFER, "I"), "its metadata")
+        return table.text(fields.Metadata.NAME), self._flatbuffer.copy(storage.data)
 
     def _subgraph(self, index: int, table: Table) -> Subgraph:
         return Subgraph(
             index=index,
-            name=table.text(_Subgraph.NAME),
+            name=table.text(fields.Subgraph.NAME),
             tensors=tuple(
-                self._tensor(*each) for each in enumerate(table.tables(_Subgraph.TENSORS))
+                self._tensor(*each) for each in enumerate(table.tables(fields.Subgraph.TENSORS))
             ),
             operators=tuple(
-                self._operator(*each) for each in enumerate(table.tables(_Subgraph.OPERATORS))
+                self._operator(*each) for each in enumerate(table.tables(fields.Subgraph.OPERATORS))
             ),
-            inputs=table.numbers(_Subgraph.INPUTS, "i"),
-            outputs=table.numbers(_Subgraph.OUTPUTS, "i"),
+            inputs=table.numbers(fields.Subgraph.INPUTS, "i"),
+            outputs=table.numbers(fields.Subgraph.OUTPUTS, "i"),
         )
 
     def _tensor(self, index: int, table: Table) -> Tensor:
-        storage = self._buffer(table.scalar(_Tensor.BUFFER, "I"), f"tensor {index}")
+        storage = self._buffer(table.scalar(fields.Tensor.BUFFER, "I"), f"tensor {index}")
         return Tensor(
             index=index,
-            name=table.text(_Tensor.NAME),
-            type=type_name(table.scalar(_Tensor.TYPE, "b")),
-            shape=table.numbers(_Tensor.SHAPE, "i"),
-            shape_signature=table.numbers(_Tensor.SHAPE_SIGNATURE, "i"),
-            is_variable=table.scalar(_Tensor.IS_VARIABLE, "?", False),
-            quantization=_quantization(table.table(_Tensor.QUANTIZATION)),
+            name=table.text(fields.Tensor.NAME),
+            type=type_name(table.scalar(fields.Tensor.TYPE, "b")),
+            shape=table.numbers(fields.Tensor.SHAPE, "i"),
+            shape_signature=table.numbers(fields.Tensor.SHAPE_SIGNATURE, "i"),
+            is_variable=table.scalar(fields.Tensor.IS_VARIABLE, "?", False),
+            quantization=_quantization(table.table(fields.Tensor.QUANTIZATION)),
             data=storage.data if storage.data and not storage.is_detached else None,
-            is_sparse=table.table(_Tensor.SPARSITY) is not None,
-            is_detached=storage.is_detached or table.scalar(_Tensor.EXTERNAL_BUFFER, "I") != 0,
+            is_sparse=table.table(fields.Tensor.SPARSITY) is not None,
+            is_detached=storage.is_detached
+            or table.scalar(fields.Tensor.EXTERNAL_BUFFER, "I") != 0,
         )
 
     def _operator(self, index: int, table: Table) -> Operator:
-        opcode_index = table.scalar(_Operator.OPCODE, "I")
+        opcode_index = table.scalar(fields.Operator.OPCODE, "I")
         if opcode_index >= len(self._opcodes):
             raise ModelError(
                 f"corrupt: operator {index} refers to operator code {opcode_index:,}, "
@@ -194,36 +154,39 @@ class _Reader:
         opcode = self._opcodes[opcode_index]
         if not opcode.name:
             raise ModelError(f"corrupt: operator {index} is a custom operator with no name")
-        custom_options = table.blob(_Operator.CUSTOM_OPTIONS)
-        options_table = table.table(_Operator.OPTIONS)
-        table.table(_Operator.SECOND_OPTIONS)  # only checked: no kernel of TFLM reads it
+        custom_options = table.blob(fields.Operator.CUSTOM_OPTIONS)
+        options_table = table.table(fields.Operator.OPTIONS)
+        table.table(fields.Operator.SECOND_OPTIONS)  # only checked: no kernel of TFLM reads it
         if opcode.is_custom:
             options = flexbuffer_options(custom_options)
         else:
-            options_type = table.scalar(_Operator.OPTIONS_TYPE, "B")
+            options_type = table.scalar(fields.Operator.OPTIONS_TYPE, "B")
             options = builtin_options(opcode.name, options_type, options_table)
         return Operator(
             index=index,
             name=opcode.name,
             code=opcode.code,
             is_custom=opcode.is_custom,
-            inputs=table.numbers(_Operator.INPUTS, "i"),
-            outputs=table.numbers(_Operator.OUTPUTS, "i"),
-            intermediates=table.numbers(_Operator.INTERMEDIATES, "i"),
+            inputs=table.numbers(fields.Operator.INPUTS, "i"),
+            outputs=table.numbers(fields.Operator.OUTPUTS, "i"),
+            intermediates=table.numbers(fields.Operator.INTERMEDIATES, "i"),
             version=opcode.version,
             options=options,
             custom_options=custom_options,
-            has_custom_options=table.has(_Operator.CUSTOM_OPTIONS),
+            has_custom_options=table.has(fields.Operator.CUSTOM_OPTIONS),
         )
 
 
 def _opcode(table: Table) -> _Opcode:
     # Old converters fill only the one-byte field, and new ones cap it at 127.
-    code = max(table.scalar(_OperatorCode.SHORT_CODE, "b"), table.scalar(_OperatorCode.CODE, "i"))
+    code = max(
+        table.scalar(fields.OperatorCode.SHORT_CODE, "b"),
+        table.scalar(fields.OperatorCode.CODE, "i"),
+    )
     builtin_name = operator_name(code)
-    custom_name = table.text(_OperatorCode.CUSTOM_NAME)
+    custom_name = table.text(fields.OperatorCode.CUSTOM_NAME)
     is_custom = builtin_name == "CUSTOM"
-    version = table.scalar(_OperatorCode.VERSION, "i", 1)
+    version = table.scalar(fields.OperatorCode.VERSION, "i", 1)
     return _Opcode(custom_name if is_custom else builtin_name, code, is_custom, version)
 
 
@@ -231,10 +194,10 @@ def _quantization(table: Table | None) -> Quantization | None:
     """As in TFLM, a tensor is quantized only when it has both scales and zero points."""
     if table is None:
         return None
-    table.span(_Quantization.MIN, 4)
-    table.span(_Quantization.MAX, 4)
-    scales = table.numbers(_Quantization.SCALE, "f")
-    zero_points = table.numbers(_Quantization.ZERO_POINT, "q")
+    table.span(fields.Quantization.MIN, 4)
+    table.span(fields.Quantization.MAX, 4)
+    scales = table.numbers(fields.Quantization.SCALE, "f")
+    zero_points = table.numbers(fields.Quantization.ZERO_POINT, "q")
     if not (scales and zero_points):
         return None
-    return Quantization(scales, zero_points, table.scalar(_Quantization.DIMENSION, "i"))
+    return Quantization(scales, zero_points, table.scalar(fields.Quantization.DIMENSION, "i"))

@@ -31,6 +31,10 @@ TYPE_NAMES = _enumeration("TensorType") | {
 }
 OPTION_TABLE_NAMES = _enumeration("BuiltinOptions")
 
+OPERATOR_CODES = {name: code for code, name in OPERATOR_NAMES.items()}
+TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
+OPTION_TABLE_CODES = {name: code for code, name in OPTION_TABLE_NAMES.items()}
+
 
 def operator_name(code: int) -> str:
     return OPERATOR_NAMES.get(code) or f"BUILTIN_{code}"
