@@ -50,6 +50,112 @@ def test_a_reshape_may_work_in_place():
     assert not planned([0, 0, 64], ("RESHAPE", "RELU")).faults
 
 
+def is_valid(model, offsets):
+    """`offsets` places some tensors, by index."""
+    model.offline_plan([offsets.get(index, -1) for index in range(len(model.tensors))])
+    causes = [fault.cause for fault in simulate(model.read(), Runtime()).faults]
+    assert all("overlap while both are live" in cause for cause in causes)
+    return not causes
+
+
+@pytest.mark.parametrize(
+    ("name", "shift", "valid"),
+    [
+        ("RELU", 0, True),
+        ("RELU", 16, False),
+        ("RELU", -16, False),
+        ("RESHAPE", -16, True),
+        ("RESHAPE", 16, False),
+        ("SOFTMAX", 0, False),
+        ("L2_NORMALIZATION", 0, False),
+    ],
+)
+def test_an_output_may_lie_on_its_input_only_as_the_kernel_allows(name, shift, valid):
+    assert is_valid(chain(name), {0: 64, 1: 64 + shift}) == valid
+
+
+def test_an_input_that_is_read_later_may_not_be_overwritten():
+    model = chain("RELU")
+    model.op("ADD", [0, 1], [model.tensor((1, 16))])
+    assert not is_valid(model, {0: 0, 1: 0, 2: 64})
+    assert is_valid(model, {0: 0, 1: 64, 2: 0})
+
+
+def test_an_output_of_the_model_may_not_be_overwritten():
+    model = chain("RELU", "TANH")
+    model.outputs = [1, 2]
+    assert not is_valid(model, {0: 0, 1: 64, 2: 64})
+
+
+def test_a_broadcast_input_may_not_be_overwritten():
+    model = ModelBuilder()
+    full, row, result = model.tensor((4, 4)), model.tensor((1, 4)), model.tensor((4, 4))
+    model.op("MUL", [full, row], [result])
+    assert is_valid(model, {full: 0, row: 64, result: 0})
+    assert not is_valid(model, {full: 64, row: 0, result: 0})
+
+
+def test_writing_over_a_view_destroys_its_live_source():
+    model = chain("RESHAPE", "RELU")
+    model.op("ADD", [0, 2], [model.tensor((1, 16))])
+    assert is_valid(model, {0: 0, 1: 0, 2: 64, 3: 0})
+    assert not is_valid(model, {0: 0, 1: 0, 2: 0, 3: 64})
+
+
+@pytest.mark.parametrize(
+    ("begin", "size", "offset", "valid"),
+    [
+        ((1, 0), (2, -1), 32, True),
+        ((1, 0), (2, -1), 0, False),
+        ((1, 0), (2, 4), 32, False),  # half of each row, which is not one piece
+        ((1, 4), (1, 4), 48, True),
+    ],
+)
+@pytest.mark.parametrize("strided", [False, True])
+def test_a_slice_is_a_view_where_it_lies_on_what_it_copies(begin, size, offset, valid, strided):
+    model = ModelBuilder()
+    shape = (size[0], size[1] % 9)
+    whole, part = model.tensor((4, 8)), model.tensor(shape)
+    if strided:
+        end = model.ints(*map(sum, zip(begin, shape, strict=True)))
+        model.op("STRIDED_SLICE", [whole, model.ints(*begin), end, model.ints(1, 1)], [part])
+    else:
+        model.op("SLICE", [whole, model.ints(*begin), model.ints(*size)], [part])
+    model.outputs = [whole, part]
+    assert is_valid(model, {whole: 0, part: offset}) == valid
+
+
+@pytest.mark.parametrize(
+    ("axis", "offsets", "valid"),
+    [(0, (0, 32), True), (0, (128, 32), True), (0, (32, 0), False), (1, (0, 32), False)],
+)
+@pytest.mark.parametrize("name", ["CONCATENATION", "SPLIT"])
+def test_parts_are_views_in_their_own_places_along_the_leading_axis(name, axis, offsets, valid):
+    model = ModelBuilder()
+    parts = [model.tensor((2, 4)) for _ in range(2)]
+    whole = model.tensor((2, 8) if axis else (4, 4))
+    if name == "SPLIT":
+        model.op(name, [model.ints(axis), whole], parts, num_splits=2)
+    else:
+        model.op(name, parts, [whole], axis=axis)
+    assert is_valid(model, {whole: 0, **dict(zip(parts, offsets, strict=True))}) == valid
+
+
+@pytest.mark.parametrize(("offset", "valid"), [(0, False), (64, False), (80, True), (96, True)])
+def test_pad_may_start_far_enough_below_its_input(offset, valid):
+    model = ModelBuilder()
+    source, result = model.tensor((1, 4, 2, 2)), model.tensor((1, 8, 2, 2))
+    model.op("PAD", [source, model.constant((4, 2), "INT32", [0, 0, 4, 0, 0, 0, 0, 0])], [result])
+    assert is_valid(model, {source: offset, result: 0}) == valid
+
+
+@pytest.mark.parametrize(("offset", "valid"), [(0, False), (32, False), (48, True)])
+def test_dequantize_may_end_where_its_input_ends(offset, valid):
+    model = ModelBuilder()
+    model.op("DEQUANTIZE", [model.tensor((1, 16), "INT8")], [model.tensor((1, 16))])
+    assert is_valid(model, {0: offset, 1: 0}) == valid
+
+
 def test_the_linear_planner_refuses_a_plan():
     assert "linear planner refuses" in planned([0, 64, 0], planner="linear").faults[0].cause
 

@@ -68,15 +68,19 @@ class PreparedModel:
             each for key, each in self.tensors() if each.is_variable and key not in self._offline
         ]
 
-    def requests(self, timeline: Timeline) -> list[Request]:
-        """What the planner is given. Adds the faults that it, or the offline plan, would have."""
-        tensors = {
+    def tensor_requests(self, timeline: Timeline) -> dict[TensorKey, Request]:
+        """The tensors that go in the head."""
+        return {
             key: self._tensor_request(key, tensor, timeline)
             for key, tensor in self.tensors()
             if self._is_planned(key, tensor)
         }
+
+    def requests(self, timeline: Timeline) -> list[Request]:
+        """What the planner is given. Adds the faults that it, or the offline plan, would have."""
+        tensors = self.tensor_requests(timeline)
         try:
-            check_overlaps(self.model, timeline, tensors)
+            check_overlaps(self.model, timeline, tensors, self._state.tensors)
         except OfflinePlanError as error:
             self.faults.append(Fault("invalid-model", None, str(error), "invoke", _REPLAN))
         requests = list(tensors.values())
