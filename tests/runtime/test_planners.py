@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 
 from tests.support.random_layers import random_model
+from tflm_lint.runtime import occupancy
 from tflm_lint.runtime.lifetimes import NEVER
 from tflm_lint.runtime.planners import Request, plan_greedily, plan_linearly
 from tflm_lint.runtime.settings import Runtime
@@ -42,6 +43,23 @@ def test_buffers_that_are_live_together_never_overlap(seed):
     for (one, one_at), (other, other_at) in combinations(placed, 2):
         if one.first <= other.last and other.first <= one.last:
             assert one_at + one.size <= other_at or other_at + other.size <= one_at
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_scanning_a_fragmented_head_finds_the_gaps_that_stepping_finds(seed, monkeypatch):
+    def offsets(few_buffers):
+        monkeypatch.setattr(occupancy, "_FEW_BUFFERS", few_buffers)
+        dice, head, found = random.Random(seed), occupancy.Occupancy(99, busiest=50), []
+        for _ in range(300):
+            first, last = sorted(dice.choices(range(NEVER, 100), k=2))
+            size = dice.randint(1, 50)
+            found.append(head.first_gap(first, last, size, start=dice.choice((0, 0, 500))))
+            head.take(first, last, found[-1], size)
+        return found
+
+    monkeypatch.setattr(occupancy, "_MAX_ROUNDS", 0)
+    monkeypatch.setattr(occupancy, "_CHUNK", 7)
+    assert offsets(few_buffers=0) == offsets(few_buffers=300)
 
 
 @pytest.mark.parametrize("family", ["graph", "control_flow", "offline"])

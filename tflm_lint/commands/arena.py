@@ -11,12 +11,10 @@ from tflm_lint.core.sizes import Margin, align_up
 from tflm_lint.core.toml_table import pick
 from tflm_lint.core.version import __version__
 from tflm_lint.loading.inputs import read_inputs
-from tflm_lint.model.graph import Model
 from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
-from tflm_lint.runtime.advice import advise
+from tflm_lint.runtime.advice import Adviser
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.results import Fault
-from tflm_lint.runtime.simulate import simulate
 from tflm_lint.vocabulary import ARENA_ALIGNMENT, KERNEL_LIBRARIES, PLANNERS
 
 
@@ -45,20 +43,21 @@ def explain_arena(
     room = parse_option("--margin", margin, Margin.parse) or settings.margins.arena
     operators = {operator.name: operator for _, operator in source.model.operators()}
     found = {name: kernel_for(operators[name], libraries[0]) for name in sorted(operators)}
+    adviser = Adviser(source.model)
     return ArenaReport(
         schema=SCHEMA_VERSION,
         tool=Tool("tflm-lint", __version__),
         model=ModelSummary(source.name, source.size, source.sha256, None),
         planner=planner,
         margin=str(room),
-        plans=tuple(_plan(source.model, toolchain, planner, room) for toolchain in toolchains),
+        plans=tuple(_plan(adviser, toolchain, planner, room) for toolchain in toolchains),
         registrations=tuple(Registration(n, k.add_call if k else None) for n, k in found.items()),
     )
 
 
-def _plan(model: Model, toolchain: Toolchain, planner: str, margin: Margin) -> ArenaPlan:
+def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) -> ArenaPlan:
     runtime = replace(toolchain.runtime, planner=planner)
-    simulation = simulate(model, runtime)
+    simulation = adviser.simulation(runtime)
     unmodelled = (f"{name} is not modelled" for name in simulation.unmodelled)
     plan = ArenaPlan(
         runtime.kernels,
@@ -79,7 +78,7 @@ def _plan(model: Model, toolchain: Toolchain, planner: str, margin: Margin) -> A
         recommended=align_up(margin.capacity_for(allocation.minimum), ARENA_ALIGNMENT),
         saved_by_reuse=max(0, apart - allocation.head),
         layout=allocation.layout,
-        advice=tuple(Saving(advice.change, advice.saving) for advice in advise(model, runtime)),
+        advice=tuple(Saving(advice.change, advice.saving) for advice in adviser.advice(runtime)),
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflm_lint.model.graph import OPTIONAL_TENSOR, Model, Operator, Subgraph
+from tflm_lint.model.editing import with_main, with_operators, without_tensors
+from tflm_lint.model.graph import Model, Operator, Subgraph
 from tflm_lint.runtime.offline_plan import has_offline_plan
-from tflm_lint.runtime.ordering import leaner_order
-from tflm_lint.runtime.results import Allocation
+from tflm_lint.runtime.ordering import better_order, describe_order
+from tflm_lint.runtime.results import Allocation, Simulation
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.simulate import simulate
 
@@ -29,45 +30,53 @@ class Advice(NamedTuple):
 
 
 def advise(model: Model, runtime: Runtime) -> tuple[Advice, ...]:
-    """The changes that save something and break nothing, the largest saving first."""
-    present = simulate(model, runtime)
-    if not (present.allocates and present.allocation):
-        return ()
-    known = {fault.cause for fault in present.faults}
-    advice = []
-    for change, changed_model, changed_runtime in _changes(model, runtime, present.allocation):
-        changed = simulate(changed_model, changed_runtime)
-        if changed.allocation and known.issuperset(fault.cause for fault in changed.faults):
-            advice.append(Advice(change, present.allocation.minimum - changed.allocation.minimum))
-    return tuple(
-        sorted((each for each in advice if each.saving > 0), key=lambda each: -each.saving)
-    )
+    return Adviser(model).advice(runtime)
 
 
-def _changes(
-    model: Model, runtime: Runtime, allocation: Allocation
-) -> Iterator[tuple[str, Model, Runtime]]:
-    for library in _OTHER_LIBRARIES.get(runtime.kernels, ()):
-        other = replace(runtime, kernels=library, registrations=None)
-        yield f"the slower {library} kernels", model, other
-    if has_offline_plan(model):  # a change to the graph would invalidate the plan
-        return
-    main, *called = model.subgraphs
-    if quantized := _with_int8_inputs(main):
-        change = "an int8 input (`converter.inference_input_type = tf.int8`)"
-        yield change, replace(model, subgraphs=(quantized, *called)), runtime
-    scratch = {
-        use.operator.index: use.size for use in allocation.scratch if not use.operator.subgraph
-    }
-    order = leaner_order(main, scratch)
-    if order and order != sorted(order):
-        reordered = _with_operators(main, [main.operators[index] for index in order])
-        yield _describe_order(order), replace(model, subgraphs=(reordered, *called)), runtime
+class Adviser:
+    """Advice on one model. One library's advice simulates the others, so results are kept."""
 
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._simulations: list[tuple[Runtime, Simulation]] = []
 
-def _with_operators(subgraph: Subgraph, operators: list[Operator]) -> Subgraph:
-    numbered = (replace(operator, index=index) for index, operator in enumerate(operators))
-    return replace(subgraph, operators=tuple(numbered))
+    def simulation(self, runtime: Runtime) -> Simulation:
+        found = next((result for known, result in self._simulations if known == runtime), None)
+        if found is None:
+            found = simulate(self._model, runtime)
+            self._simulations.append((runtime, found))
+        return found
+
+    def advice(self, runtime: Runtime) -> tuple[Advice, ...]:
+        """The changes that save something and break nothing, the largest saving first."""
+        present = self.simulation(runtime)
+        if not (present.allocates and present.allocation):
+            return ()
+        known = {fault.cause for fault in present.faults}
+        advice = [
+            Advice(change, present.allocation.minimum - changed.allocation.minimum)
+            for change, changed in self._changes(runtime, present.allocation)
+            if changed.allocation and known.issuperset(fault.cause for fault in changed.faults)
+        ]
+        savings = (each for each in advice if each.saving > 0)
+        return tuple(sorted(savings, key=lambda each: -each.saving))
+
+    def _changes(
+        self, runtime: Runtime, allocation: Allocation
+    ) -> Iterator[tuple[str, Simulation]]:
+        model, main = self._model, self._model.subgraphs[0]
+        for library in _OTHER_LIBRARIES.get(runtime.kernels, ()):
+            other = replace(runtime, kernels=library, registrations=None)
+            yield f"the slower {library} kernels", self.simulation(other)
+        if has_offline_plan(model):  # a change to the graph would invalidate the plan
+            return
+        if quantized := _with_int8_inputs(main):
+            change = "an int8 input (`converter.inference_input_type = tf.int8`)"
+            yield change, simulate(with_main(model, quantized), runtime)
+        if order := better_order(main, allocation):
+            reordered = with_operators(main, (main.operators[index] for index in order))
+            change = f"the operator order {describe_order(order)}"
+            yield change, simulate(with_main(model, reordered), runtime)
 
 
 def _with_int8_inputs(main: Subgraph) -> Subgraph | None:
@@ -83,44 +92,12 @@ def _with_int8_inputs(main: Subgraph) -> Subgraph | None:
     }
     if not quantizers:
         return None
-    kept = [tensor for tensor in main.tensors if tensor.index not in quantizers]
-    moved = {tensor.index: index for index, tensor in enumerate(kept)}
-    moved |= {index: moved[operator.outputs[0]] for index, operator in quantizers.items()}
-
-    def renumber(indices: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(moved.get(index, OPTIONAL_TENSOR) for index in indices)
-
     dropped = {operator.index for operator in quantizers.values()}
-    operators = [
-        replace(
-            operator,
-            inputs=renumber(operator.inputs),
-            outputs=renumber(operator.outputs),
-            intermediates=renumber(operator.intermediates),
-        )
-        for operator in main.operators
-        if operator.index not in dropped
-    ]
-    return replace(
-        _with_operators(main, operators),
-        tensors=tuple(replace(tensor, index=moved[tensor.index]) for tensor in kept),
-        inputs=renumber(main.inputs),
-        outputs=renumber(main.outputs),
-    )
+    others = (operator for operator in main.operators if operator.index not in dropped)
+    quantized = {index: operator.outputs[0] for index, operator in quantizers.items()}
+    return without_tensors(with_operators(main, others), quantized)
 
 
 def _quantizes(subgraph: Subgraph, operator: Operator) -> bool:
     types = [subgraph.tensors[index].type for index in operator.inputs + operator.outputs]
     return operator.name == "QUANTIZE" and types == ["FLOAT32", "INT8"]
-
-
-def _describe_order(order: list[int]) -> str:
-    """Such as "the operator order 0-3, 6, 4-5"."""
-    runs: list[list[int]] = []
-    for index in order:
-        if runs and index == runs[-1][-1] + 1:
-            runs[-1].append(index)
-        else:
-            runs.append([index])
-    spans = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"the operator order {', '.join(spans)}"

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from tflm_lint.model.graph import OPTIONAL_TENSOR, Operator, Subgraph
+from tflm_lint.runtime.results import Allocation
 from tflm_lint.runtime.tensors import byte_size
 
 _BEAM_WIDTH = 32
@@ -87,7 +89,7 @@ def _present(indices: tuple[int, ...]) -> set[int]:
 
 def leaner_order(subgraph: Subgraph, scratch: Mapping[int, int]) -> list[int] | None:
     """The best order that a beam search finds; None if the graph is too tangled to search."""
-    if not subgraph.operators:
+    if not 0 < len(subgraph.operators) <= _MAX_TRIALS:
         return None
     search = _Search(subgraph, scratch)
     beam, trials = [search.start()], 0
@@ -106,3 +108,23 @@ def leaner_order(subgraph: Subgraph, scratch: Mapping[int, int]) -> list[int] | 
         order.append(schedule.latest)
         schedule = schedule.earlier
     return order[::-1]
+
+
+def better_order(main: Subgraph, allocation: Allocation) -> list[int] | None:
+    """The order that the search prefers, if it is not the model's own."""
+    if all(set(one.outputs) & set(other.inputs) for one, other in pairwise(main.operators)):
+        return None  # a chain has no other order
+    uses = (use for use in allocation.scratch if not use.operator.subgraph)
+    order = leaner_order(main, {use.operator.index: use.size for use in uses})
+    return order if order and order != sorted(order) else None
+
+
+def describe_order(order: list[int]) -> str:
+    """Such as "0-3, 6, 4-5"."""
+    runs: list[list[int]] = []
+    for index in order:
+        if runs and index == runs[-1][-1] + 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
