@@ -1,0 +1,65 @@
+"""What a rewrite cannot be shown to preserve. Each reason completes "left alone: ..."."""
+
+from tflm_lint.model.graph import OPTIONAL_TENSOR, Model, Subgraph
+from tflm_lint.runtime.ethos_u import is_ethos_u
+from tflm_lint.runtime.kernels.catalogue import kernel_for
+from tflm_lint.runtime.offline_plan import has_offline_plan
+from tflm_lint.runtime.planners import PLANNERS
+from tflm_lint.runtime.settings import Runtime
+
+# These keep data in an output from one inference to the next, or place their outputs themselves.
+_OWN_THEIR_OUTPUTS = ("CIRCULAR_BUFFER", "TFLM_DECODE")
+
+
+def why_untouched(model: Model, runtime: Runtime) -> str | None:
+    """Why not one byte of the model may change."""
+    for _, operator in model.operators():
+        if is_ethos_u(operator):
+            return (
+                "the whole model, because Vela has compiled its addresses into the NPU's commands"
+            )
+        is_declared = operator.name in runtime.custom_ops
+        if operator.is_custom and (is_declared or not kernel_for(operator, runtime.kernels)):
+            return (
+                f"the whole model, because nothing shows what the custom operator {operator.name} "
+                "reads, writes or keeps"
+            )
+    if has_offline_plan(model):
+        return "the whole model, because it has an offline plan already: start from the original"
+    tensors = (tensor for subgraph in model.subgraphs for tensor in subgraph.tensors)
+    if model.has_compressed_tensors or any(each.is_sparse or each.is_detached for each in tensors):
+        return "the whole model, because its weights are compressed, sparse or outside the file"
+    return None
+
+
+def why_arena_stays(model: Model, runtime: Runtime) -> str | None:
+    """Why the operators and their buffers must stay as they are."""
+    if not PLANNERS[runtime.planner].takes_offline_plans:
+        return f"the arena's layout, because the {runtime.planner} planner refuses an offline plan"
+    for _, operator in model.operators():
+        if operator.called_subgraphs and operator.name != "CALL_ONCE":
+            return f"the arena's layout, because {operator.name} decides at run time what is live"
+        if operator.is_custom and operator.name in _OWN_THEIR_OUTPUTS:
+            return f"the arena's layout, because {operator.name} keeps state in its output"
+    if not _writes_once_before_reading(model.subgraphs[0]):
+        return "the arena's layout, because a tensor is written twice, or read before it is written"
+    return None
+
+
+def why_state_stays(model: Model) -> str | None:
+    tensors = (tensor for subgraph in model.subgraphs for tensor in subgraph.tensors)
+    if any(tensor.is_variable or tensor.type == "RESOURCE" for tensor in tensors):
+        return "the model's state and the operators that use it, because it outlives an inference"
+    return None
+
+
+def _writes_once_before_reading(subgraph: Subgraph) -> bool:
+    given = (each for each in subgraph.tensors if each.data is not None or each.is_variable)
+    empty = (each for each in subgraph.tensors if 0 in each.shape)
+    ready = {OPTIONAL_TENSOR, *subgraph.inputs, *(each.index for each in given)}
+    unread = {each.index for each in empty}
+    for operator in subgraph.operators:
+        if set(operator.inputs) - unread - ready or ready.intersection(operator.outputs):
+            return False
+        ready.update(operator.outputs)
+    return ready.issuperset(subgraph.outputs)

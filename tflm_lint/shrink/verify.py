@@ -1,0 +1,96 @@
+"""Runs two models in TFLM's own Python wheel, and compares their outputs bit by bit.
+
+TFLM aborts on what it dislikes, so it runs in a process of its own: this module, as a script.
+"""
+
+import hashlib
+import importlib.util
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tflm_lint.model.reader import read_model
+from tflm_lint.shrink.report import Verification
+
+_ROUNDS = 6  # on one interpreter, so that state carries over
+_TIME_LIMIT = 600
+_SPARE_ARENA = 1 << 20
+_LOADED = "loaded"
+
+
+class MismatchError(Exception):
+    """The rewritten model does not give the original's outputs. Completes "the result ..."."""
+
+
+def verify(original: bytes, rewritten: bytes, arena: int) -> Verification:
+    """`arena` is what the original needs on a target. Raises MismatchError."""
+    if importlib.util.find_spec("tflite_micro") is None:
+        return Verification("not-run", "install `tflm-lint[verify]` to run both models in TFLM")
+    # Indices, square roots and the like fail on some inputs. Small positive ones suit them all.
+    for is_tame in False, True:
+        job = pickle.dumps(((original, rewritten), 4 * arena + _SPARE_ARENA, is_tame))
+        try:
+            # -P keeps the user's own modules in the current folder from being imported.
+            command = sys.executable, "-P", "-m", __name__
+            done = subprocess.run(command, input=job, capture_output=True, timeout=_TIME_LIMIT)
+        except subprocess.TimeoutExpired:
+            return Verification("not-run", f"TFLM's wheel did not finish in {_TIME_LIMIT} s")
+        loaded, *digests = done.stdout.decode(errors="replace").split() or [""]
+        if loaded != _LOADED:
+            return Verification("not-run", "TFLM's wheel is installed, and cannot be imported")
+        if len(digests) >= _ROUNDS:
+            if len(digests) < 2 * _ROUNDS:
+                raise MismatchError("fails in TFLM's wheel, where the original runs")
+            if digests[:_ROUNDS] != digests[_ROUNDS:]:
+                raise MismatchError("gives other outputs than the original in TFLM's wheel")
+            return Verification("identical", f"in TFLM's wheel, on {_ROUNDS} random inputs")
+    return Verification("not-run", "TFLM's wheel cannot run the original on random inputs")
+
+
+def _digests(runtime: Any, data: bytes, arena: int, is_tame: bool) -> Iterator[str]:
+    main = read_model(data).subgraphs[0]
+    interpreter = runtime.Interpreter.from_bytes(data, arena_size=arena)
+    dice = np.random.default_rng(0)
+    for turn in range(_ROUNDS):
+        for position in range(len(main.inputs)):
+            details = interpreter.get_input_details(position)
+            values = _random(dice, details["shape"], np.dtype(details["dtype"]), turn, is_tame)
+            interpreter.set_input(values, position)
+        interpreter.invoke()
+        outputs = (interpreter.get_output(position) for position in range(len(main.outputs)))
+        yield hashlib.sha256(b"".join(output.tobytes() for output in outputs)).hexdigest()
+
+
+def _random(dice: Any, shape: Sequence[int], dtype: Any, turn: int, is_tame: bool) -> Any:
+    """Each round has another range, as a classifier may give one answer to all loud noise."""
+    if dtype.kind == "b":
+        values = dice.integers(0, 2, shape)
+    elif dtype.kind not in "iu":
+        low, high = ((-1, 1), (0, 1), (0, 255))[1 if is_tame else turn % 3]
+        values = dice.uniform(low, high, shape)
+    elif dtype.itemsize > 2:
+        values = dice.integers(*(0, 2) if is_tame else (-100, 100), shape)
+    else:
+        limits = np.iinfo(dtype)
+        low = limits.max // 2 if is_tame else limits.min
+        width = (limits.max - low) >> turn // 2
+        start = dice.integers(low, limits.max - width + 1)
+        values = dice.integers(start, start + width + 1, shape)
+    return np.asarray(values).astype(dtype)
+
+
+def _main() -> None:
+    runtime = importlib.import_module("tflite_micro.python.tflite_micro.runtime")
+    print(_LOADED, flush=True)
+    models, arena, is_tame = pickle.load(sys.stdin.buffer)
+    for data in models:
+        for digest in _digests(runtime, data, arena, is_tame):
+            print(digest, flush=True)
+
+
+if __name__ == "__main__":
+    _main()
