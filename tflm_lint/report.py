@@ -220,6 +220,16 @@ class ArenaLayout:
 
 
 @dataclass(frozen=True)
+class RuntimeSummary:
+    """The days of TFLM's history that the runtime may come from, as ISO dates."""
+
+    earliest: str | None = None
+    latest: str | None = None
+    release: str | None = None
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class DeploymentSummary:
     """One model in one arena."""
 
@@ -233,6 +243,7 @@ class DeploymentSummary:
     operators: dict[str, int] = field(default_factory=dict)  # how often each occurs
     peak_buffers: tuple[Share, ...] = ()
     layout: ArenaLayout | None = field(default=None, metadata=NOT_IN_JSON)
+    runtime: RuntimeSummary = RuntimeSummary()
 
 
 @dataclass(frozen=True)

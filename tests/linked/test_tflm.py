@@ -89,10 +89,9 @@ def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
     ("change", "sign"),
     [
         ("tflite::SimpleMemoryAllocator::GetBuffer()", "SimpleMemoryAllocator"),
-        ("tflite::AllOpsResolver::AllOpsResolver()", "AllOpsResolver"),
         ("tflite::MicroInterpreter::MicroInterpreter(tflite::ErrorReporter*)", "ErrorReporter"),
         ("tflite::MicroInterpreter::MicroInterpreter(unsigned char*)", "preserve_all_tensors"),
-        ("tflite::MicroGraph::InvokeSubgraph(int)", "MicroInterpreterGraph"),
+        ("tflite::MicroGraph::InvokeSubgraph(int)", "before 2023-05-26"),
         ("tflite::RecordingMicroAllocator::Create()", "RecordingMicroAllocator"),
         ("run_classifier", "Edge Impulse"),
         ("esp_nn_conv_s8_esp32s3", "esp-nn is older"),
@@ -100,13 +99,13 @@ def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
     ],
 )
 def test_each_sign_of_another_runtime_is_one_difference(change, sign):
-    [difference] = LinkedTflm(image(change)).differences
+    [difference] = LinkedTflm(image(change, "tflite::GreedyMemoryPlanner::Init()")).differences
     assert sign in difference
 
 
 def test_a_missing_virtual_function_dates_a_runtime_only_where_unused_ones_are_kept():
     older = image(without="ResetVariableTensor(")
-    assert "before February 2026" in LinkedTflm(older).differences[0]
+    assert "before 2026-01-26" in LinkedTflm(older).differences[0]
     pruned = [symbol for symbol in older.symbols if "PrintMemoryPlan" not in symbol.name]
     undated = LinkedTflm(replace(older, symbols=tuple(pruned)))
     assert undated.differences == ()

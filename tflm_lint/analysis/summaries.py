@@ -18,6 +18,7 @@ from tflm_lint.report import (
     Policy,
     Report,
     RuleResult,
+    RuntimeSummary,
     Share,
 )
 
@@ -28,6 +29,8 @@ def summarise(deployment: Deployment) -> DeploymentSummary:
     layout = reconciled(allocation.layout, need) if allocation and need else None
     operators = Counter(op.name for _, op in source.model.operators()) if source.model else {}
     tensors = interface_of(source.model) if source.model else (None, None)
+    age = deployment.runtime.age
+    earliest, latest = (str(day) if day else None for day in (age.period.since, age.period.latest))
     return DeploymentSummary(
         model=ModelSummary(
             source.name, source.size or None, source.sha256, source.address, *tensors
@@ -43,6 +46,7 @@ def summarise(deployment: Deployment) -> DeploymentSummary:
         operators=dict(sorted(operators.items())),
         peak_buffers=tuple(Share(b.name, b.size) for b in layout.at_peak) if layout else (),
         layout=layout,
+        runtime=RuntimeSummary(earliest, latest, age.release, age.evidence),
     )
 
 

@@ -60,6 +60,7 @@ def choose_toolchain(
         runtime = replace(
             runtime,
             static_memory=tflm.static_memory is not False,
+            age=tflm.age,
             compression=tflm.compression,
             optimized_for_size=bool(tflm.optimized_for_size),
             arm_compiler=tflm.arm_compiler,

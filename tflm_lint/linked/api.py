@@ -33,7 +33,7 @@ Role = Literal[
 _Value = TypeVar("_Value")
 
 _ROLE_OF_TYPE: dict[str, Role] = {
-    r"\w+::Model const\*": "model",
+    r"[\w:]+::Model const\*": "model",
     r".*OpResolver const&": "resolver",
     r"unsigned char\*": "arena",
     r"unsigned (int|long)": "size",

@@ -4,9 +4,20 @@ import re
 
 from tflm_lint.image.names import qualified_name
 
-# Vendors rename it, to `tflite_micro` for one, so as to link two copies.
 NAMESPACE = "tflite"
-_PREFIX = re.compile(NAMESPACE + r"\w*::")
+# Under any other name, the namespace is told by the classes in it.
+_CLASSES = (
+    r"Micro(?:Interpreter|Allocator|Graph|Context|ResourceVariables|ErrorReporter|Profiler"
+    r"|(?:Mutable)?OpResolver|BuiltinDataAllocator)|(?:Greedy|Linear)MemoryPlanner|AllOpsResolver"
+    r"|(?:SimpleMemory|ArenaBuffer)Allocator|AllocationInfoBuilder"
+)
+_LIKELY = re.compile(f"{NAMESPACE}|{_CLASSES}")
+# Vendors rename or nest it, as in `tflite_micro`, so as to link two copies. Since the autumn of
+# 2026, much of TFLM is in `tflite::micro`.
+_PREFIX = re.compile(
+    rf"(?:\w+::)*?{NAMESPACE}\w*::(?:micro::)?"
+    rf"|(?:\w+::)+?(?=(?:Recording|Single|(?:Non)?Persistent)*(?:{_CLASSES})(?:Graph|Context)?\b)"
+)
 
 
 def without_namespace(qualified: str) -> str | None:
@@ -17,7 +28,7 @@ def without_namespace(qualified: str) -> str | None:
 
 def tflm_name(symbol: str) -> str | None:
     """The same for a name as the linker spells it."""
-    return without_namespace(qualified_name(symbol)) if NAMESPACE in symbol else None
+    return without_namespace(qualified_name(symbol)) if _LIKELY.search(symbol) else None
 
 
 def is_tflm(symbol: str) -> bool:
@@ -26,4 +37,8 @@ def is_tflm(symbol: str) -> bool:
 
 def mentions_tflm(symbol: str) -> bool:
     """Whether it is TFLM's, or has one of TFLM's types in its signature."""
-    return NAMESPACE in symbol or "TfLite" in symbol
+    return "TfLite" in symbol or _LIKELY.search(symbol) is not None
+
+
+def is_in_micro(symbol: str) -> bool:
+    return "::micro::Micro" in qualified_name(symbol)

@@ -7,9 +7,11 @@ from pathlib import Path
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.files import read_text
 from tflm_lint.core.sizes import MIB
+from tflm_lint.linked.namespace import is_in_micro
 from tflm_lint.linked.symbol_index import SymbolIndex
 from tflm_lint.runtime.revisions import MODELLED
-from tflm_lint.runtime.revisions.signs import CURRENT_SYMBOL, CURRENT_TEXT, SIGNS, Sign
+from tflm_lint.runtime.revisions.dates import Age, Period
+from tflm_lint.runtime.revisions.signs import NESTED_NAMESPACE, SIGNS, Mark
 
 _FOLDERS_ABOVE_IMAGE = 4  # PlatformIO builds in .pio/build/<environment>
 
@@ -34,10 +36,32 @@ _LIBRARY_HELPERS = (
 _EDGE_IMPULSE = r"(?:_Z\d+)?(?:run_classifier|run_nn_inference|ei_printf)"
 
 
-def differences(index: SymbolIndex, components: dict[str, str]) -> Iterator[str]:
+def age_of(index: SymbolIndex, components: dict[str, str]) -> Age:
     """`components` are the versions from `locked_esp_components`."""
-    if age := _sign_of_age(index):
-        yield f"its TFLM is from before {age.before} ({age.description})"
+
+    def shows(mark: Mark) -> bool:
+        return index.has_text(mark.decode()) if isinstance(mark, bytes) else index.has_member(mark)
+
+    is_nested = any(is_in_micro(symbol.name) for symbol in index.interpreter)
+    period, since, before = Period(), "", ""
+    for sign in (NESTED_NAMESPACE, *SIGNS) if is_nested else SIGNS:
+        narrower = period & sign.period
+        if narrower == period or narrower.is_empty:
+            continue
+        if all(map(shows, sign.has)) and not any(map(shows, sign.lacks)):
+            if narrower.since != period.since:
+                since = f"since {narrower.since} ({sign.description})"
+            if narrower.before != period.before:
+                before = f"before {narrower.before} ({sign.description})"
+            period = narrower
+    version = components.get("esp-tflite-micro", "").partition("~")[0]
+    release = f"esp-tflite-micro-{version}" if version else None
+    locked = release and f"dependencies.lock names {release}"
+    return Age(period, release, tuple(filter(None, (since, before, locked))))
+
+
+def differences(index: SymbolIndex, age: Age, components: dict[str, str]) -> Iterator[str]:
+    yield from (f"its TFLM is from {sign}" for sign in age.evidence if sign.startswith("before"))
     if index.has_name(_EDGE_IMPULSE):
         yield "it links Edge Impulse's fork of TFLM"
     yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_member(name + "::"))
@@ -51,20 +75,6 @@ def differences(index: SymbolIndex, components: dict[str, str]) -> Iterator[str]
         modelled = MODELLED.esp_components[name]
         if version.partition("~")[0] not in modelled:  # after ~ comes a packaging revision
             yield f"dependencies.lock names {name} {version}, and {modelled[-1]} is modelled"
-
-
-def shows_age(index: SymbolIndex) -> bool:
-    """Whether anything dates the runtime, as old or as current."""
-    is_current = index.has_member(CURRENT_SYMBOL) or index.has_text(CURRENT_TEXT)
-    return is_current or _sign_of_age(index) is not None
-
-
-def _sign_of_age(index: SymbolIndex) -> Sign | None:
-    for sign in SIGNS:
-        has_all = index.has_text(sign.text) if sign.text else all(map(index.has_member, sign.has))
-        if has_all and not (sign.lacks and index.has_member(sign.lacks)):
-            return sign
-    return None
 
 
 def locked_esp_components(image: Path) -> dict[str, str]:

@@ -14,6 +14,8 @@ from tflm_lint.linked.kernel_library import kernel_library
 from tflm_lint.linked.registrations import by_operator, find_registrations
 from tflm_lint.linked.symbol_index import SymbolIndex
 from tflm_lint.runtime.revisions import MODELLED
+from tflm_lint.runtime.revisions.dates import Age
+from tflm_lint.runtime.revisions.signs import MODELLED_SINCE
 
 _EON_MODEL = r"(?:_Z\d+)?(?:tflite_learn_[\d_]+|trained_model_)(?:init|invoke)"
 # Messages of every revision's allocator or interpreter, for an image with no symbols.
@@ -69,17 +71,23 @@ class LinkedTflm(SymbolIndex):
         return any(map(self.has_text, _RUNTIME_MESSAGES)) or None
 
     @cached_property
+    def age(self) -> Age:
+        return revision.age_of(self, self._esp_components or {})
+
+    @cached_property
     def differences(self) -> tuple[str, ...]:
         """Each visible way in which this runtime is not the modelled one: older, a fork, 64-bit."""
-        found = revision.differences(self, self._esp_components or {})
+        found = revision.differences(self, self.age, self._esp_components or {})
         return (*found, *filter(None, [self.library.doubt]))
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """What could not be seen, and is assumed."""
         locked, esp_nn = self._esp_components, MODELLED.esp_components["esp-nn"][-1]
+        period = self.age.period
+        is_undated = not (period.before or period.is_since(MODELLED_SINCE))
         assumed = {
-            "TFLM is the modelled revision, as nothing shows its age": not revision.shows_age(self),
+            "TFLM is the modelled revision, as nothing shows its age": is_undated,
             "TF_LITE_STATIC_MEMORY is defined": self.static_memory is None,
             "KERNELS_OPTIMIZED_FOR_SPEED is defined": self.optimized_for_size is None,
             f"esp-nn is version {esp_nn}, as no dependencies.lock names it": (

@@ -5,7 +5,16 @@ from collections.abc import Iterable
 from typing import get_args
 
 from tflm_lint.core.sizes import in_bytes
-from tflm_lint.report import Change, Finding, Level, Location, MarginRow, Report, RuleResult
+from tflm_lint.report import (
+    Change,
+    Finding,
+    Level,
+    Location,
+    MarginRow,
+    Report,
+    RuleResult,
+    RuntimeSummary,
+)
 
 KIND_TITLES = {"arena": "Arena", "ram": "RAM", "flash": "Flash", "stack": "Stack"}
 # By `Finding.is_new`.
@@ -20,6 +29,19 @@ CHANGE_HEADINGS = ("Figure", "Baseline", "Now", "Change", "Causes")
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def runtime_age(runtime: RuntimeSummary, with_evidence: bool = True) -> str | None:
+    """`TFLM from 2023-03-14 to 2023-05-25`, or None when nothing dates it."""
+    earliest, latest = runtime.earliest, runtime.latest
+    if earliest and latest:
+        days = f"TFLM of {earliest}" if earliest == latest else f"TFLM from {earliest} to {latest}"
+    elif earliest or latest:
+        days = f"TFLM of {earliest} or later" if earliest else f"TFLM of {latest} or earlier"
+    else:
+        return runtime.release
+    age = f"{runtime.release}, {days}" if runtime.release else days
+    return f"{age}: {'; '.join(runtime.evidence)}" if with_evidence and runtime.evidence else age
 
 
 def size_or_unknown(size: int | None) -> str:

@@ -14,6 +14,7 @@ from tflm_lint.output.phrases import (
     change_cells,
     margin_cells,
     position,
+    runtime_age,
     size_or_unknown,
     tally,
     unchecked_by_reason,
@@ -142,6 +143,8 @@ def _deployment(deployment: DeploymentSummary) -> Iterator[Content]:
     model, arena, need = deployment.model, deployment.arena, deployment.need
     rows = [("Model", f"{size_or_unknown(model.size)}, SHA-256 {model.sha256 or 'unknown'}")]
     rows.append(("Kernels", deployment.kernels or "none of the modelled libraries"))
+    if age := runtime_age(deployment.runtime):
+        rows.append(("Runtime", age))
     if arena:
         at = "" if arena.address is None else f" at {arena.address:#010x}"
         rows.append(("Arena", f"{arena.name or ''} {in_bytes(arena.size)}, {arena.storage}{at}"))

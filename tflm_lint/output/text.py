@@ -8,6 +8,7 @@ from tflm_lint.output.phrases import (
     FINDING_TITLES,
     change_cells,
     counted,
+    runtime_age,
     tally,
     unchecked_by_reason,
 )
@@ -58,6 +59,10 @@ def _blocking(report: Report, printer: FindingPrinter) -> Iterator[str]:
 
 def _caveats(report: Report, printer: FindingPrinter) -> Iterator[str]:
     lines = [f"waived: {w.finding.rule}: {w.finding.message} ({w.reason})" for w in report.waived]
+    # That a runtime is recent needs no line of its own.
+    runtimes = (d.runtime for d in report.deployments if d.runtime.latest or printer.verbose)
+    ages = dict.fromkeys(runtime_age(runtime, printer.verbose) for runtime in runtimes)
+    lines += [f"runtime: {age}" for age in ages if age]
     if assumptions := dict.fromkeys(a for d in report.deployments for a in d.assumptions):
         lines.append(f"assumed: {'; '.join(assumptions)}")
     lines += [f"info: {note}" for note in report.notes]

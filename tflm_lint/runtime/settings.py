@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflm_lint.runtime.revisions import MODELLED
+from tflm_lint.runtime.revisions.dates import Age
 from tflm_lint.runtime.revisions.revision import Revision
 
 
@@ -31,3 +32,4 @@ class Runtime:
     # with only type-specific ones accepts only their types. None: every general one is linked.
     registrations: frozenset[str] | None = None
     revision: Revision = MODELLED
+    age: Age = field(default_factory=Age)  # of the real runtime, which may not be `revision`

@@ -1,45 +1,129 @@
-"""What shows in an image that its TFLM is older than the modelled revision."""
+"""The symbols and messages that date the TFLM in an image.
 
+Each day is that of the commit in tensorflow/tflite-micro which added or removed the sign. That
+history starts in April 2021, so earlier days are only generous bounds.
+"""
+
+from datetime import date
 from typing import NamedTuple
+
+from tflm_lint.runtime.revisions.dates import Period
+
+# A `str` is a pattern for the start of `Class::Member(types)`, without the namespace. `bytes` are
+# part of a message, which survives `strip` and LTO.
+Mark = str | bytes
 
 
 class Sign(NamedTuple):
-    """Symbols are patterns for the start of `Class::Member(types)`, without the namespace."""
+    """Marks that occur together only in one period."""
 
-    before: str  # when the change that it lacks was made upstream
+    period: Period
     description: str
-    has: tuple[str, ...] = ()
-    lacks: str | None = None  # only beside a symbol that the linker would keep or drop with it
-    text: str | None = None  # a message, which survives `strip` and LTO
+    has: tuple[Mark, ...]
+    lacks: tuple[Mark, ...] = ()  # only such as the linker would keep together with `has`
+
+
+def _sign(days: str, description: str, *has: Mark, lacks: tuple[Mark, ...] = ()) -> Sign:
+    since, before = (date.fromisoformat(day) if day else None for day in days.split(".."))
+    return Sign(Period(since, before), description, has, lacks)
+
+
+def _class(days: str, name: str) -> Sign:
+    return _sign(days, f"it has the class {name}", f"{name}::")
+
+
+def _function(days: str, name: str) -> Sign:
+    return _sign(days, f"it has {name}()", rf"{name}\(")
+
+
+def _message(days: str, text: str) -> Sign:
+    return _sign(days, f'it has the message "{text}"', text.encode())
+
+
+def _without_virtual(days: str, sibling: str, name: str) -> Sign:
+    # Nothing calls PrintMemoryPlan, so it shows that the linker keeps unused virtual functions.
+    kept = ("GreedyMemoryPlanner::PrintMemoryPlan", sibling)
+    missing = rf"{sibling.partition('::')[0]}::{name}\("
+    return _sign(days, f"it has no {name}()", *kept, lacks=(missing,))
 
 
 _CONSTRUCTOR = r"MicroInterpreter::MicroInterpreter\("
-# A function that only the modelled revision and later ones have, and its message.
-CURRENT_SYMBOL = r"MicroInterpreterGraph::ResetVariableTensor\("
-CURRENT_TEXT = "which is not a variable"
+_PER_CHANNEL_REFUSED = "FullyConnected per-channel quantization not yet supported. Please"
+_PER_CHANNEL_CHECKED = "per_channel_quantization_size"
 
-# The oldest first, and symbols before messages.
+# A runtime since this day has the modelled revision's memory: the reductions were last to change.
+MODELLED_SINCE = date(2026, 1, 26)
+
+# Forks mix files of different ages. The interpreter's signs come first, and outrank a kernel's.
 SIGNS = (
-    Sign("July 2022", "it has a SimpleMemoryAllocator", ("SimpleMemoryAllocator::",)),
-    Sign("2023", "its interpreter takes an ErrorReporter", (_CONSTRUCTOR + ".*ErrorReporter",)),
-    Sign("June 2023", "it has an AllOpsResolver", ("AllOpsResolver::",)),
-    Sign("October 2023", "it has no MicroInterpreterGraph", ("MicroGraph::InvokeSubgraph",)),
-    Sign(
-        "October 2023",
+    _sign("..2020-07-01", "it takes an OpResolver", _CONSTRUCTOR + r".*::OpResolver const"),
+    _sign("2020-05-01..", "it takes a MicroOpResolver", _CONSTRUCTOR + r".*MicroOpResolver const"),
+    _class("..2021-05-11", "internal::ContextHelper"),
+    _function("2021-05-11..2022-01-08", "MicroInterpreter::ReportOpError"),
+    _message("..2021-05-13", "Only 1 subgraph is currently supported"),
+    _message("2021-05-13..", "Failed to allocate memory for model metadata"),
+    _function("2021-05-13..2023-09-11", "MicroGraph::InvokeSubgraph"),
+    _function("2021-09-09..", "GreedyMemoryPlanner::Init"),
+    _sign(
+        "..2021-09-09",
+        "its planner has no Init()",
+        "GreedyMemoryPlanner::GetBufferCount",
+        "SimpleMemoryAllocator::",
+        lacks=("GreedyMemoryPlanner::Init",),
+    ),
+    _class("2022-01-08..", "MicroContext"),
+    _message("..2022-03-02", "Arena size is too small for all buffers"),
+    _function("..2022-03-08", "SimpleMemoryAllocator::SetHeadBufferSize"),
+    _message("2022-03-08..", "Failed to resize buffer"),
+    _message("2022-04-18..", "Does not support intermediate tensor"),
+    _class("..2022-07-07", "SimpleMemoryAllocator"),
+    _class("2022-07-07..", "SingleArenaBufferAllocator"),
+    _message("..2022-07-20", "op #%d, resolver size is too small"),
+    _sign("..2022-10-19", "its interpreter takes an ErrorReporter", _CONSTRUCTOR + ".*ErrorRep"),
+    _message("..2023-03-11", "Didn't find op for builtin opcode '%s' version"),
+    _function("2023-03-14..2023-09-11", "MicroContext::AllocateTempBuffer"),
+    _without_virtual("..2023-05-26", "MicroGraph::InvokeSubgraph", "ResetSubgraphs"),
+    _function("2023-05-26..2023-09-11", "MicroGraph::ResetSubgraphs"),
+    _message("2023-06-16..", "Failed to allocate memory for persistent TfLiteTensor"),
+    _sign(
+        "..2023-06-16",
+        "it does not check that a persistent TfLiteTensor was allocated",
+        b"Failed to populate a persistent TfLiteTensor",
+        lacks=(b"Failed to allocate memory for persistent TfLiteTensor",),
+    ),
+    _sign(
+        "..2023-08-28",
         "its interpreter has no preserve_all_tensors argument",
-        (_CONSTRUCTOR + "(?!.*bool).*unsigned char",),
+        _CONSTRUCTOR + "(?!.*bool).*unsigned char",
     ),
-    # The reductions took new scratch buffers just before this virtual function came. Nothing calls
-    # PrintMemoryPlan, so it shows that the linker keeps unused virtual functions.
-    Sign(
-        "February 2026",
-        "it has no ResetVariableTensor()",
-        ("GreedyMemoryPlanner::PrintMemoryPlan", "MicroInterpreterGraph::ResetVariableTensors"),
-        lacks=CURRENT_SYMBOL,
+    _class("2023-09-11..", "MicroInterpreterGraph"),
+    _function("2024-12-10..", "MicroInterpreterContext::GetAlternateProfiler"),
+    _without_virtual("..2024-12-10", "MicroInterpreterContext::", "GetAlternateProfiler"),
+    _message("..2024-12-14", "%s%d: %s (%dk)"),
+    _message("2024-12-14..", "%4d: %s (%dk)"),
+    _message("2025-03-17..", "Failed to allocate temp. memory for tensor"),
+    _message("..2025-08-22", "(number %df) failed to prepare"),
+    _message("2025-08-22..", "Dynamic tensors are not supported"),
+    _sign("..2026-01-16", "its reductions keep their indices on the stack", "kMaxNumberOf.*Axis"),
+    _function("2026-01-26..", "MicroInterpreterGraph::ResetVariableTensor"),
+    _message("2026-01-26..", "which is not a variable"),
+    _without_virtual("..2026-01-26", "MicroInterpreterGraph::", "ResetVariableTensor"),
+    _message("..2026-02-11", "request exeeds limit"),
+    _message("2026-02-11..", "request exceeds limit"),
+    _message("2026-07-01..", "FLOAT8_E4M3FN"),
+    # Kernels.
+    _function("2023-12-08..", "FullyConnectedEval"),
+    _message("2024-05-29..2024-09-27", _PER_CHANNEL_REFUSED),
+    _sign(
+        "2024-09-27..", "FULLY_CONNECTED reads per-channel scales", _PER_CHANNEL_CHECKED.encode()
     ),
-    Sign(
-        "February 2026", "its reductions keep their indices on the stack", ("kMaxNumberOf.*Axis",)
+    _sign(
+        "..2024-05-29",
+        "FULLY_CONNECTED does not look for per-channel scales",
+        b"fully_connected.cc",
+        lacks=(_PER_CHANNEL_REFUSED.encode(), _PER_CHANNEL_CHECKED.encode()),
     ),
-    Sign("September 2025", "it does not check for dynamic tensors", text="%df) failed to prepare"),
-    Sign("March 2026", "it has an older allocator's messages", text="request exeeds limit"),
+    _class("..2023-05-15", "AllOpsResolver"),  # some libraries have kept a copy of their own
 )
+# The interpreter moved into a namespace `micro` at some time after this.
+NESTED_NAMESPACE = Sign(Period(date(2026, 8, 21)), "its interpreter is in a namespace micro", ())
