@@ -14,7 +14,7 @@ from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.version import __version__
 from tflm_lint.output.formats import ARENA_FORMATS, CHECK_FORMATS, render_arena, render_check
 from tflm_lint.output.printable import printable
-from tflm_lint.output.streams import complain, show, terminal_width
+from tflm_lint.output.streams import complain, show, show_diff, terminal_width
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 _FINDINGS, _TROUBLE, _INTERRUPTED = 1, 2, 130
@@ -61,6 +61,8 @@ def commands() -> None:
 @click.option(
     "--stamp", multiple=True, metavar="KEY=VALUE", callback=_stamps, help="A line for the sign-off."
 )
+@click.option("--fix", is_flag=True, help="Edit the source to mend what can be mended safely.")
+@click.option("--diff", is_flag=True, help="Print those edits as a diff, in place of the report.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only what fails the check.")
 @click.option("--verbose", "-v", is_flag=True, help="Print everything, with nothing folded.")
 @_format(CHECK_FORMATS)
@@ -69,6 +71,8 @@ def check(
     files: Sequence[str],
     format_: str,
     output: Sequence[str],
+    fix: bool,
+    diff: bool,
     quiet: bool,
     verbose: bool,
     **options: Any,
@@ -84,6 +88,10 @@ def check(
 
     if quiet and verbose:
         raise InputError("--quiet and --verbose cannot be used together")
+    if fix and diff:
+        raise InputError("--fix and --diff cannot be used together")
+    if diff and format_ != "text":
+        raise InputError(f"--diff prints the diff: write the report with --output {format_}=FILE")
     detail = "quiet" if quiet else "verbose" if verbose else "normal"
     formats = destinations(output, list(CHECK_FORMATS))
     with progress_on_terminal() as progress:
@@ -93,8 +101,16 @@ def check(
         contents = {p: click.unstyle(render_check(f, report, in_files)) for p, f in formats.items()}
         printed = render_check(format_, report, detail, terminal_width())
     refuse_to_overwrite_inputs(formats, report)
-    with replacing(contents):
-        show(printed)
+    if fix or diff:
+        from tflm_lint.commands.fix import Edits
+
+        edits = Edits(report)
+        with replacing({**contents, **(edits.contents(formats) if fix else {})}):
+            show(printed) if fix else show_diff(edits.diff())
+        complain(*edits.summary(is_applied=fix))
+    else:
+        with replacing(contents):
+            show(printed)
     return 0 if report.passed else _FINDINGS
 
 
@@ -123,6 +139,17 @@ def arena(format_: str, **options: Any) -> int:
     else:
         show(render_arena(format_, report))
     return _FINDINGS if problems else 0
+
+
+@commands.command()
+@click.argument("model", metavar="MODEL")
+@click.option("--output", "-o", required=True, metavar="FILE", help="A .cc, .cpp, .c or .h file.")
+@click.option("--name", default="g_model", metavar="SYMBOL", help="The array. Default: g_model.")
+def embed(model: str, output: str, name: str) -> None:
+    """Write a model as an aligned const array, with its length and a header."""
+    from tflm_lint.commands.embed import embed as write
+
+    show(printable(f"wrote {' and '.join(map(str, write(model, output, name)))}") + "\n")
 
 
 @commands.command()

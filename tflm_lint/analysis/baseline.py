@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, NamedTuple
 
 from tflm_lint.core.errors import InputError
-from tflm_lint.report import SCHEMA_VERSION, Change, Finding
+from tflm_lint.model.interface import Interface
+from tflm_lint.report import SCHEMA_VERSION, Change, Finding, TensorSummary
 
 _CAUSES_PER_GROUP = 5
 
@@ -45,6 +46,7 @@ class Baseline(NamedTuple):
 
     figures: list[Figure]
     findings: Counter[Hashable]
+    interfaces: dict[str, Interface]  # by the name of the model
 
 
 def read_baseline(path: Path, content: bytes) -> Baseline:
@@ -56,11 +58,38 @@ def read_baseline(path: Path, content: bytes) -> Baseline:
         if int(report["schema"]) > SCHEMA_VERSION:
             raise InputError(f"{path}: written by a newer tflm-lint (schema {report['schema']})")
         findings = Counter(map(_finding_identity, report.get("findings", [])))
-        return Baseline(figures_of(report), findings)
+        return Baseline(figures_of(report), findings, _interfaces(report))
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{path}: not a report of `tflm-lint check --format json` (at {error})"
         ) from error
+
+
+def _interfaces(report: Mapping[str, Any]) -> dict[str, Interface]:
+    """The first release did not record them."""
+    models = (deployment["model"] for deployment in report["deployments"])
+    return {
+        str(model["name"]): Interface(
+            *(tuple(map(_tensor, model[key])) for key in Interface._fields)
+        )
+        for model in models
+        if model.get("inputs") is not None
+    }
+
+
+def _tensor(tensor: Mapping[str, Any]) -> TensorSummary:
+    scale = None if tensor["scale"] is None else float(tensor["scale"])
+    shape, zero_point = tuple(map(int, tensor["shape"])), _number(tensor["zero_point"])
+    return TensorSummary(str(tensor["name"]), str(tensor["type"]), shape, scale, zero_point)
+
+
+def earlier_interfaces(baseline: Baseline, names: Collection[str]) -> dict[str, Interface]:
+    """The baseline's interface for each of today's models, matched as their figures are."""
+    before = [Figure("arena", name, None) for name in baseline.interfaces]
+    matches, _ = _matched(before, [Figure("arena", name, None) for name in names])
+    return {
+        name: baseline.interfaces[matches[n].name] for n, name in enumerate(names) if n in matches
+    }
 
 
 def mark_new(findings: Sequence[Finding], baseline: Baseline) -> tuple[Finding, ...]:
@@ -97,6 +126,21 @@ def figures_of(report: Mapping[str, Any]) -> list[Figure]:
 
 
 def compare(before: list[Figure], after: list[Figure]) -> tuple[Change, ...]:
+    matches, gone = _matched(before, after)
+    pairs = [(matches.get(place), figure) for place, figure in enumerate(after)]
+    changes = [
+        Change(new.kind, new.name, old.value, new.value, tuple(_causes(old, new)))
+        if old
+        else Change(new.kind, new.name, None, new.value)
+        for old, new in pairs
+    ]
+    return (*changes, *(Change(old.kind, old.name, old.value, None) for old in gone.values()))
+
+
+def _matched(
+    before: list[Figure], after: list[Figure]
+) -> tuple[dict[int, Figure], dict[int, Figure]]:
+    """The earlier figure for each place in `after` that has one, and those that are left over."""
     gone, now = dict(enumerate(before)), dict(enumerate(after))
     matches: dict[int, Figure] = {}
     for identity in _IDENTITIES:
@@ -106,14 +150,7 @@ def compare(before: list[Figure], after: list[Figure]) -> tuple[Change, ...]:
                 for place, old_place in zip(places, earlier[key], strict=False):
                     matches[place] = gone.pop(old_place)
                     del now[place]
-    pairs = [(matches.get(place), figure) for place, figure in enumerate(after)]
-    changes = [
-        Change(new.kind, new.name, old.value, new.value, tuple(_causes(old, new)))
-        if old
-        else Change(new.kind, new.name, None, new.value)
-        for old, new in pairs
-    ]
-    return (*changes, *(Change(old.kind, old.name, old.value, None) for old in gone.values()))
+    return matches, gone
 
 
 def _grouped(figures: Mapping[int, Figure], identity: Identity) -> dict[Hashable, list[int]]:

@@ -1,7 +1,8 @@
 """Everything that is known of one check. Rules read it and nothing else."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.lifetimes.results import Lifetimes
@@ -9,14 +10,25 @@ from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.config import Config, Waiver
 from tflm_lint.image.firmware import Firmware, Symbol
+from tflm_lint.model.interface import Interface
 from tflm_lint.model.source import ModelSource
-from tflm_lint.report import Change
+from tflm_lint.report import Change, Location
 from tflm_lint.targets.profile import Target
 
 if TYPE_CHECKING:
     from tflm_lint.code.program import Program
     from tflm_lint.linked.tensor_abi import TensorAbi
     from tflm_lint.linked.tflm import LinkedTflm
+
+
+class TypeMismatch(NamedTuple):
+    """A place where the source takes a tensor as another type than it has."""
+
+    model: str
+    tensor: str  # "the input", "output 1"
+    actual: str
+    used: str
+    location: Location
 
 
 @dataclass(frozen=True)
@@ -41,3 +53,5 @@ class Facts:
     replay_skipped: str | None = None
     unused_waivers: tuple[Waiver, ...] = ()  # known after the other rules have run
     changes: tuple[Change, ...] | None = None  # None without a baseline
+    earlier_interfaces: Mapping[str, Interface] = field(default_factory=dict)  # the baseline's
+    type_mismatches: tuple[TypeMismatch, ...] | None = None  # None without source to judge

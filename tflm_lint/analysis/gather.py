@@ -4,9 +4,11 @@ A model alone is checked in less time than the firmware analyses take to import,
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.analysis.toolchain import choose_toolchain
@@ -37,3 +39,13 @@ def gather_facts(
 
         ledger = ledger_of_models(target, deployments, config)
     return Facts(config, target, None, None, deployments, stacks, ledger, supplied=inputs.models)
+
+
+def with_source_facts(facts: Facts, locator: SourceLocator) -> Facts:
+    """With what only the firmware's source shows."""
+    if not (facts.firmware and facts.deployments):
+        return facts
+    from tflm_lint.analysis.places import Places
+    from tflm_lint.analysis.tensor_types import type_mismatches
+
+    return replace(facts, type_mismatches=type_mismatches(facts, Places(facts, locator)))

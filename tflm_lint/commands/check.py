@@ -6,10 +6,16 @@ from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
-from tflm_lint.analysis.baseline import compare, figures_of, mark_new, read_baseline
+from tflm_lint.analysis.baseline import (
+    compare,
+    earlier_interfaces,
+    figures_of,
+    mark_new,
+    read_baseline,
+)
 from tflm_lint.analysis.deployments import Flags
 from tflm_lint.analysis.facts import Facts
-from tflm_lint.analysis.gather import gather_facts
+from tflm_lint.analysis.gather import gather_facts, with_source_facts
 from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.model_set import declared_model_files
 from tflm_lint.analysis.summaries import margin_rows, policy_of, summarise, with_proof
@@ -25,6 +31,7 @@ from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.files import read_bytes
 from tflm_lint.core.sizes import MIB, parse_size
 from tflm_lint.core.version import __version__
+from tflm_lint.fixes.attach import with_fixes
 from tflm_lint.loading.inputs import Inputs, read_inputs
 from tflm_lint.report import SCHEMA_VERSION, Input, Location, Report, TargetSummary, Tool, plain
 from tflm_lint.rules.engine import judge
@@ -70,14 +77,19 @@ def check(
     report = _unjudged(facts, inputs, strict, baseline)
     if earlier is not None:
         facts = replace(facts, changes=compare(earlier.figures, figures_of(plain(report))))
+        names = dict.fromkeys(deployment.source.name for deployment in facts.deployments)
+        facts = replace(facts, earlier_interfaces=earlier_interfaces(earlier, names))
 
     progress("Applying the rules")
     main_input = Location(inputs.firmware.path if inputs.firmware else inputs.files[0].path)
     locator = SourceLocator(inputs.firmware, root, main_input)
-    judgement = judge(facts, locator)
+    judgement = judge(with_source_facts(facts, locator), locator)
+    findings, substitutions = with_fixes(facts, locator, judgement.findings, judgement.requests)
     report = replace(
         report,
-        findings=mark_new(judgement.findings, earlier) if earlier else tuple(judgement.findings),
+        findings=mark_new(findings, earlier) if earlier else findings,
+        what_if=substitutions,
+        source_root=str(root),
         waived=tuple(judgement.waived),
         rules=tuple(judgement.results),
         changes=facts.changes,

@@ -34,6 +34,7 @@ class ModelSource:
     symbol: str | None = None  # as the linker spells it
     address: int | None = None  # where the firmware reads it
     load_address: int | None = None
+    replaces: "ModelSource | None" = None  # what the image really holds, under `--what-if`
 
 
 def named_apart(

@@ -12,12 +12,13 @@ from tflm_lint.core.sizes import in_bytes
 from tflm_lint.output.json_report import dumps
 from tflm_lint.output.phrases import blocking_findings, paragraph
 from tflm_lint.output.printable import printable
-from tflm_lint.report import Finding, Location, Report, RuleResult
+from tflm_lint.report import Finding, Fix, Location, Report, RuleResult
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _DESCRIPTION_LIMIT = 1024
+_FIX_LIMIT = 64 * 1024
 _RESULT_LIMIT = 5000
 _ANCHOR = re.compile(r"(?:[A-Za-z]:)?/+")
 
@@ -99,7 +100,30 @@ def _result(finding: Finding, rule_index: int) -> om.Result:
         message=_message(*paragraph(finding)),
         locations=[_location(finding.location)],
         code_flows=[om.CodeFlow(thread_flows=[om.ThreadFlow(locations=steps)])] if steps else None,
+        fixes=_fixes(finding.fix) if finding.fix else None,
     )
+
+
+def _fixes(fix: Fix) -> list[om.Fix] | None:
+    """A model's bytes are left out, as GitHub refuses an upload of more than 10 MB."""
+    if sum(len(edit.text) for edit in fix.edits) > _FIX_LIMIT:
+        return None
+    by_path: dict[str, list[om.Replacement]] = {}
+    for edit in sorted(fix.edits, key=lambda edit: (edit.offsets, edit.text)):
+        region = om.Region(
+            start_line=edit.line,
+            start_column=edit.column,
+            end_line=edit.end_line,
+            end_column=edit.end_column,
+        )
+        content = om.ArtifactContent(text=edit.text)
+        replacement = om.Replacement(deleted_region=region, inserted_content=content)
+        by_path.setdefault(edit.path, []).append(replacement)
+    changes = [
+        om.ArtifactChange(artifact_location=_artifact(path), replacements=replacements)
+        for path, replacements in by_path.items()
+    ]
+    return [om.Fix(description=_message(fix.description), artifact_changes=changes)]
 
 
 def _message(*lines: str) -> om.Message:

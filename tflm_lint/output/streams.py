@@ -24,10 +24,22 @@ def terminal_width() -> int | None:
 
 def show(text: str) -> None:
     """Print all of `text`, or fail. It is coloured only on a terminal, and always UTF-8."""
+    coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+    _write((text if coloured else click.unstyle(text)).encode())
+
+
+def show_diff(diff: bytes) -> None:
+    """A program gets the files' own bytes, and a terminal gets harmless ones."""
+    if is_terminal(sys.stdout):
+        lines = (line.decode(errors="replace").expandtabs(4) for line in diff.splitlines())
+        diff = "".join(f"{printable(line)}\n" for line in lines).encode()
+    _write(diff)
+
+
+def _write(content: bytes) -> None:
     if sys.stdout is None:
         return
-    coloured = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
-    rest = memoryview((text if coloured else click.unstyle(text)).encode())
+    rest = memoryview(content)
     try:
         # An unbuffered stream may take only a part, and reports the error at the next write.
         while rest:

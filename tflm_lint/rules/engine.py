@@ -8,6 +8,7 @@ from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.model_set import is_named
 from tflm_lint.config import Waiver
+from tflm_lint.fixes.requests import Request
 from tflm_lint.report import Finding, Level, RuleResult, Status, WaivedFinding
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.rules.policy.waiver_unused import waiver_unused
@@ -21,6 +22,7 @@ class Judgement:
     findings: list[Finding] = field(default_factory=list)
     waived: list[WaivedFinding] = field(default_factory=list)
     results: list[RuleResult] = field(default_factory=list)
+    requests: dict[Finding, Request] = field(default_factory=dict)  # for edits of the source
 
 
 def judge(facts: Facts, locator: SourceLocator) -> Judgement:
@@ -43,7 +45,7 @@ def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator)
         model=problem.model,
         subject=problem.subject,
         message=problem.message,
-        help=problem.help,
+        help=problem.help if isinstance(problem.help, str) else problem.help.help,
         location=locator.declaration(site.symbol) or locator.enrich(site.location),
         label=problem.label,
         notes=problem.notes,
@@ -67,6 +69,8 @@ def _apply(rule: Rule, facts: Facts, locator: SourceLocator, judgement: Judgemen
             judgement.waived.append(WaivedFinding(finding, waiver.reason))
         else:
             judgement.findings.append(finding)
+            if isinstance(problem.help, Request):
+                judgement.requests[finding] = problem.help
             standing += 1
 
     unchecked = _reasons(v for v in verdicts if isinstance(v, Unchecked))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tflm_lint.analysis.facts import Facts as Facts  # every rule takes it from here
+from tflm_lint.fixes.requests import Help
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Frame, Level, Location
 
@@ -29,7 +30,7 @@ class Problem:
     """A finding, before policy gives it its level and its line."""
 
     message: str  # the numbers and the object
-    help: str  # the fix, as the user would type it
+    help: Help  # the fix as the user would type it, or a request for an edit
     subject: str | None = None  # what a waiver names
     model: str | None = None
     site: Site = Site()
@@ -39,7 +40,7 @@ class Problem:
     call_path: tuple[Frame, ...] = ()
 
     @classmethod
-    def of_model(cls, source: ModelSource, message: str, help: str, **more: Any) -> "Problem":
+    def of_model(cls, source: ModelSource, message: str, help: Help, **more: Any) -> "Problem":
         """A problem at a model's declaration. The model is its subject, unless `more` names one."""
         return replace(cls(message, help, source.name, source.name, Site.of_model(source)), **more)
 

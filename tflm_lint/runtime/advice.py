@@ -1,9 +1,11 @@
 """Changes that would shrink a model's arena. Each saving is that of simulating the change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
+from tflm_lint.core.sizes import KIB, Margin
 from tflm_lint.model.editing import with_main, with_operators, without_tensors
 from tflm_lint.model.graph import Model, Operator, Subgraph
 from tflm_lint.runtime.offline_plan import has_offline_plan
@@ -20,6 +22,8 @@ _OTHER_LIBRARIES = {
     "esp-nn": ("reference",),
     "esp-nn-s3": ("esp-nn", "reference"),
 }
+_WORTH_A_CHANGE = Margin(Fraction(2, 100), size=256)
+_WORTH_SLOWER_KERNELS = Margin(Fraction(10, 100), size=KIB)
 
 
 class Advice(NamedTuple):
@@ -48,26 +52,37 @@ class Adviser:
         return found
 
     def advice(self, runtime: Runtime) -> tuple[Advice, ...]:
-        """The changes that save something and break nothing, the largest saving first."""
+        """The changes that save more than a trifle and break nothing, the largest saving first."""
         present = self.simulation(runtime)
         if not (present.allocates and present.allocation):
             return ()
         known = {fault.cause for fault in present.faults}
-        advice = [
-            Advice(change, present.allocation.minimum - changed.allocation.minimum)
-            for change, changed in self._changes(runtime, present.allocation)
-            if changed.allocation and known.issuperset(fault.cause for fault in changed.faults)
-        ]
-        savings = (each for each in advice if each.saving > 0)
-        return tuple(sorted(savings, key=lambda each: -each.saving))
+        minimum = present.allocation.minimum
+
+        def savings(changes: Iterable[tuple[str, Simulation]]) -> Iterator[Advice]:
+            for change, changed in changes:
+                if changed.allocation and known.issuperset(f.cause for f in changed.faults):
+                    yield Advice(change, minimum - changed.allocation.minimum)
+
+        changes = savings(self._changes(runtime, present.allocation))
+        advice = [each for each in changes if each.saving >= _WORTH_A_CHANGE.required(minimum)]
+        saved = 0
+        for library in savings(self._slower_libraries(runtime)):
+            # Each is slower than the one before it, so it must save more again.
+            if library.saving - saved >= _WORTH_SLOWER_KERNELS.required(minimum):
+                advice.append(library)
+                saved = library.saving
+        return tuple(sorted(advice, key=lambda each: -each.saving))
+
+    def _slower_libraries(self, runtime: Runtime) -> Iterator[tuple[str, Simulation]]:
+        for library in _OTHER_LIBRARIES.get(runtime.kernels, ()):
+            other = replace(runtime, kernels=library, registrations=None)
+            yield f"the slower {library} kernels", self.simulation(other)
 
     def _changes(
         self, runtime: Runtime, allocation: Allocation
     ) -> Iterator[tuple[str, Simulation]]:
         model, main = self._model, self._model.subgraphs[0]
-        for library in _OTHER_LIBRARIES.get(runtime.kernels, ()):
-            other = replace(runtime, kernels=library, registrations=None)
-            yield f"the slower {library} kernels", self.simulation(other)
         if has_offline_plan(model):  # a change to the graph would invalidate the plan
             return
         if quantized := _with_int8_inputs(main):

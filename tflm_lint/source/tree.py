@@ -12,6 +12,7 @@ from tflm_lint.core.sizes import KIB, MIB
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc")
 SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".ino", *HEADERS)
+LARGEST_FILE = 64 * MIB
 
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages", "CMakeFiles"}
 _MOST_ENTRIES = 100_000
@@ -61,7 +62,8 @@ class SourceTree:
     """Finds files under the source root by name or by content."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
+        self._holding: dict[str, list[PurePosixPath]] = {}
 
     def files_named(self, name: str) -> list[PurePosixPath]:
         """In any letter case, as Windows compilers record whichever they were given."""
@@ -73,9 +75,18 @@ class SourceTree:
             if all(needle in content for needle in needles):
                 yield path, content.decode("utf-8-sig", errors="replace")
 
+    def every_file_holding(self, word: str) -> list[PurePosixPath]:
+        """Slower than `files_holding`, which may miss some."""
+        if word not in self._holding:
+            needle = word.encode(errors="replace")
+            self._holding[word] = [
+                path for path in self._files if needle in read_start(self.root / path, LARGEST_FILE)
+            ]
+        return self._holding[word]
+
     @cached_property
     def _files(self) -> list[PurePosixPath]:
-        return list(files_under(self._root, SOURCES))
+        return list(files_under(self.root, SOURCES))
 
     @cached_property
     def _by_name(self) -> dict[str, list[PurePosixPath]]:
@@ -88,7 +99,7 @@ class SourceTree:
     def _contents(self) -> list[tuple[PurePosixPath, bytes]]:
         contents, total = [], 0
         for path in self._files:
-            contents.append((path, read_start(self._root / path, _SEARCHED_PER_FILE)))
+            contents.append((path, read_start(self.root / path, _SEARCHED_PER_FILE)))
             total += len(contents[-1][1])
             if total > _SEARCHED_IN_ALL:
                 break

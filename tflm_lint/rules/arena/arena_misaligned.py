@@ -1,5 +1,6 @@
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import AlignArena
 from tflm_lint.rules.arena.wording import site_of, title
 from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
@@ -53,7 +54,7 @@ def arena_misaligned(facts: Facts) -> Verdicts:
             yield Problem(
                 f"{title(arena)} starts at {address:#010x}, which is not a multiple of 16: "
                 f"{in_bytes(arena.lost_to_alignment)} of it cannot be used",
-                help="put `alignas(16)` before the array's declaration",
+                help=AlignArena(arena, help="put `alignas(16)` before the array's declaration"),
                 subject=arena.name,
                 model=deployment.source.name,
                 site=site_of(deployment, arena),

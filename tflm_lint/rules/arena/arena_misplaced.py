@@ -3,14 +3,15 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import Help
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.report import Level
-from tflm_lint.rules.arena.wording import arena_problem, title
+from tflm_lint.rules.arena.wording import arena_problem, make_static, title
 from tflm_lint.rules.compatibility.hardware import uses_npu
 from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 
-_Fault = tuple[Level, str, str]  # with what is wrong, and the fix
+_Fault = tuple[Level, str, Help]  # with what is wrong, and the fix
 
 
 @rule("error")
@@ -71,10 +72,9 @@ def _faults(
     facts: Facts, firmware: Firmware, deployment: Deployment, arena: Arena
 ) -> Iterator[_Fault]:
     """The gravest comes first."""
-    declaration = f"`alignas(16) static uint8_t {arena.name or 'tensor_arena'}[{arena.size}];`"
     if arena.storage == "stack":
         frame = f"the frame of {short_name(arena.owner)}()" if arena.owner else "a stack frame"
-        yield "warning", f"is in {frame}", f"declare it as {declaration}"
+        yield "warning", f"is in {frame}", make_static(facts, arena)
     if arena.address is None:
         return
     section, target = firmware.section_at(arena.address), facts.target
@@ -84,7 +84,7 @@ def _faults(
     is_constant = section and not section.writable and (firmware.data or "rodata" in section.name)
     if region and region.kind == "flash" and (memory or is_constant):
         wrong = f"is in {region.name}, which is read-only"
-        yield "error", wrong, f"declare it without `const` or a section, as {declaration}"
+        yield "error", wrong, "take `const`, or its section, off its declaration"
     if target and memory and memory.npu_access is False and uses_npu(deployment):
         reachable = [
             other.name
@@ -95,7 +95,7 @@ def _faults(
         yield "error", f"is in {memory.name}, which the NPU of {target.name} cannot reach", fix
     if section and section.initialised and section.load_address != section.address:
         fix = (
-            f"declare it with no initial value, as {declaration}"
+            "take the initial value off its declaration"
             if "data" in section.name
             else f"mark {section.name} `(NOLOAD)` in the linker script"
         )

@@ -73,10 +73,10 @@ def arena_too_small(facts: Facts) -> Verdicts:
         )
     for deployment in facts.deployments:
         if deployment.arena:
-            yield from _unsized_shortfalls(deployment, deployment.arena)
+            yield from _unsized_shortfalls(facts, deployment, deployment.arena)
 
 
-def _unsized_shortfalls(deployment: Deployment, arena: Arena) -> Iterator[Problem]:
+def _unsized_shortfalls(facts: Facts, deployment: Deployment, arena: Arena) -> Iterator[Problem]:
     """What is sure to fail, without a need to compare with."""
     name = deployment.source.name
     allocation = deployment.simulation.allocation if deployment.simulation else None
@@ -86,8 +86,9 @@ def _unsized_shortfalls(deployment: Deployment, arena: Arena) -> Iterator[Proble
             arena,
             f"the interpreter is told that {title(arena)} has {in_bytes(arena.size)}, and it has "
             f"{in_bytes(arena.size - arena.overrun)}: TFLM writes past its end",
-            f"declare it as `alignas(16) uint8_t {arena.name}[{arena.size}];`, "
-            f"and pass `sizeof({arena.name})`",
+            resize(facts, arena)
+            if deployment.required
+            else f"give the interpreter `sizeof({arena.name})` as the size",
         )
         # A start that the application rounded up costs a few bytes, which may be only padding.
         yield replace(problem, level="warning") if arena.overrun < ARENA_ALIGNMENT else problem

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
+from tflm_lint.fixes.requests import Help
 from tflm_lint.rules.arena.evidence import doubt, sized
 from tflm_lint.rules.arena.wording import about
 from tflm_lint.rules.rule import Facts, Problem
@@ -25,7 +26,7 @@ def only_scratch_is_missing(deployment: Deployment, arena: Arena, need: Need) ->
     return without <= arena.usable < need.minimum
 
 
-def shortfall_problem(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
+def shortfall_problem(deployment: Deployment, arena: Arena, message: str, fix: Help) -> Problem:
     replayed = deployment.replayed
     logged = replayed.message if replayed and replayed.fits is False else None
     problem = about(deployment, arena, message, fix)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.core.sizes import KIB, align_up, in_bytes
+from tflm_lint.core.sizes import KIB, in_bytes
+from tflm_lint.fixes.requests import Help, MakeStatic, ResizeArena
+from tflm_lint.fixes.room import Plan, is_array, purpose
 from tflm_lint.image.names import short_name
 from tflm_lint.rules.rule import Facts, Problem, Site
-from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
 def title(arena: Arena) -> str:
@@ -23,13 +24,13 @@ def site_of(deployment: Deployment, arena: Arena) -> Site:
     return Site(symbol, location) if symbol or location else Site.of_model(deployment.source)
 
 
-def arena_problem(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
+def arena_problem(deployment: Deployment, arena: Arena, message: str, fix: Help) -> Problem:
     """A problem at the arena's declaration."""
     name = deployment.source.name
     return Problem(message, fix, arena.name or name, name, site_of(deployment, arena))
 
 
-def about(deployment: Deployment, arena: Arena, message: str, fix: str) -> Problem:
+def about(deployment: Deployment, arena: Arena, message: str, fix: Help) -> Problem:
     """A problem with the size of `arena`."""
     name, need = deployment.source.name, deployment.need
     label, notes = None, []
@@ -43,22 +44,35 @@ def about(deployment: Deployment, arena: Arena, message: str, fix: str) -> Probl
     return replace(arena_problem(deployment, arena, message, fix), label=label, notes=tuple(notes))
 
 
-def resize(facts: Facts, arena: Arena) -> str:
-    """The fix that gives every model in `arena` its need and the margin."""
-    required = max(other.required or 0 for other in facts.deployments if other.arena == arena)
-    # Only a plain array is redeclared with `alignas`; any other arena may start up to 15 B late.
-    is_array = arena.storage == "static" and arena.name is not None and not _is_member(arena)
-    slack = 0 if is_array or arena.storage == "declared" else ARENA_ALIGNMENT
-    margin = facts.config.margins.arena
-    kib = align_up(margin.capacity_for(required + slack), KIB) // KIB
-    keeps = f"to keep a {margin} margin"
-    if is_array:
-        return f"declare it as `alignas(16) uint8_t {arena.name}[{kib} * 1024];` {keeps}"
+def resize(facts: Facts, arena: Arena) -> Help:
+    """The fix that gives every model in `arena` its need and the margin, if there is room."""
+    proposal, margin = Plan(facts).arenas[arena], facts.config.margins.arena
+    if proposal.size is None:
+        return (
+            f"it takes {in_bytes(proposal.wanted)} to keep a {margin} margin, which is "
+            f"{in_bytes(proposal.lack)} more than {proposal.memory} has room for: free that much, "
+            "or make the model smaller (`tflm-lint shrink`)"
+        )
+    size, kib = proposal.size, proposal.size // KIB
+    spelled, keeps = str(size) if size % KIB else f"{kib} * 1024", purpose(proposal, margin)
     if arena.storage == "declared":
-        setting = f'arena-size = "{kib}K"' if arena.location else f"--arena-size {kib}K"
-        return f"make the arena `{kib} * 1024` bytes (`{setting}`) {keeps}"
-    where = f" in {short_name(arena.owner)}()" if arena.owner else ""
-    return f"make the arena, and the size given to the interpreter{where}, `{kib} * 1024` {keeps}"
+        value = str(size) if size % KIB else f"{kib}K"
+        setting = f'arena-size = "{value}"' if arena.location else f"--arena-size {value}"
+        return f"make the arena `{spelled}` bytes (`{setting}`) {keeps}"
+    where = f" in {short_name(arena.owner)}()" if arena.owner and not is_array(arena) else ""
+    what = arena.name if is_array(arena) else "the arena"
+    help = f"make {what}, and the size given to the interpreter{where}, `{spelled}` {keeps}"
+    if any(d.arena_is_guessed or d.is_split for d in facts.deployments if d.arena == arena):
+        return help
+    return ResizeArena(arena, size, help=help, purpose=keeps)
+
+
+def make_static(facts: Facts, arena: Arena) -> Help:
+    """The fix for an arena that is a local variable."""
+    help = "put `alignas(16) static` before the array's declaration"
+    if lack := Plan(facts).lack_for_static(arena.size):
+        return f"free {in_bytes(lack)} of RAM, and {help}"
+    return MakeStatic("arena", arena.owner, arena.size, help=help) if arena.owner else help
 
 
 def _is_member(arena: Arena) -> bool:

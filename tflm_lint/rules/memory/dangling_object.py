@@ -3,6 +3,8 @@ from collections.abc import Iterator
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.lifetimes.results import Dangling
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import Help, MakeStatic
+from tflm_lint.fixes.room import Plan
 from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.rule import NotApplicable, Problem, Site, Unchecked, Verdict, rule
 
@@ -52,18 +54,22 @@ def dangling_object(facts: Facts) -> Iterator[Verdict]:
     if facts.lifetimes is None:
         yield NotApplicable("only firmware with an interpreter shows where its objects live")
         return
-    yield from map(_problem, facts.lifetimes.dangling)
+    yield from (_problem(facts, dangling) for dangling in facts.lifetimes.dangling)
     yield from map(Unchecked, facts.lifetimes.dangling_doubts)
 
 
-def _problem(dangling: Dangling) -> Problem:
+def _problem(facts: Facts, dangling: Dangling) -> Problem:
     owner = qualified_name(dangling.owner)
     part = "model's copy" if dangling.part == "model" else dangling.part
     what = f"the {part} ({in_bytes(dangling.size)})" if dangling.size else f"the {part}"
+    fix: Help
     if dangling.cause == "freed":
         fate, fix = f"is freed by {owner}()", f"keep the {part} for as long as the interpreter runs"
     else:
-        fate, fix = f"is a local of {owner}(), which returns", f"declare the {part} `static`"
+        fate, help = f"is a local of {owner}(), which returns", f"declare the {part} `static`"
+        fix = MakeStatic(dangling.part, dangling.owner, dangling.size, help=help)
+        if lack := Plan(facts).lack_for_static(dangling.size or 0):
+            fix = f"free {in_bytes(lack)} of RAM, and {help}"
     return Problem(
         f"{what} {fate} before {qualified_name(dangling.invoker)}() calls Invoke()",
         fix,

@@ -1,7 +1,8 @@
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import Help, MakeModelConst
 from tflm_lint.image.firmware import Section
 from tflm_lint.platforms.detect import platforms_of
-from tflm_lint.rules.model.placement import declaration_help, placed_models, unplaced
+from tflm_lint.rules.model.placement import placed_models, unplaced
 from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 
 
@@ -40,7 +41,7 @@ def model_in_ram(facts: Facts) -> Verdicts:
     yield from unplaced(facts)
     for source in placed_models(facts):
         cost = f"takes {in_bytes(source.size)} of RAM" if source.size else "takes RAM"
-        add_const = declaration_help(source)
+        add_const: Help = MakeModelConst(source, help="declare its array as `const`")
         if source.address is None:
             if source.array and not source.array.is_const:
                 yield Problem.of_model(
@@ -49,7 +50,7 @@ def model_in_ram(facts: Facts) -> Verdicts:
             continue
         for platform in platforms_of(facts.firmware) if facts.firmware else ():
             if platform.const_qualifier:
-                add_const = declaration_help(source, f" {platform.const_qualifier}")
+                add_const = f"declare its array as `const` and `{platform.const_qualifier}`"
         section = facts.firmware.section_at(source.address) if facts.firmware else None
         if section and _is_copied(facts, section):
             yield Problem.of_model(

@@ -77,7 +77,7 @@ def _flaws(deployment: Deployment) -> Verdicts:
         yield Problem.of_model(
             source,
             f"{source.name} cannot be loaded: {source.problem}",
-            "generate the array again from the whole file: `xxd -i model.tflite`",
+            "embed the whole file again: `tflm-lint embed model.tflite -o model.cc`",
         )
     elif source.model is None or deployment.simulation is None:
         yield Unchecked(f"a map does not hold the bytes of {source.name}: pass its .tflite file")

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import AlignModel
 from tflm_lint.model.source import ModelSource
-from tflm_lint.rules.model.placement import declaration_help, placed_models, unplaced
+from tflm_lint.rules.model.placement import placed_models, unplaced
 from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import is_ethos_u
 
@@ -66,7 +67,8 @@ def _runs_on_npu(facts: Facts, source: ModelSource) -> bool:
 
 def _misaligned(source: ModelSource, message: str, is_fatal: bool) -> Problem:
     level = None if is_fatal else "warning"
-    return Problem.of_model(source, message, declaration_help(source), level=level)
+    help = AlignModel(source, help="declare its array with `alignas(16)`")
+    return Problem.of_model(source, message, help, level=level)
 
 
 def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iterator[Problem]:

@@ -18,9 +18,3 @@ def unplaced(facts: Facts) -> Verdicts:
         yield Unchecked("nothing shows where the model lies: pass the ELF image or the C array")
     elif not facts.embedded:
         yield NotApplicable("the firmware embeds no model")
-
-
-def declaration_help(source: ModelSource, attribute: str = "") -> str:
-    name = source.array.name if source.array else source.name
-    variable = name if name.isidentifier() else "g_model"
-    return f"declare it as `alignas(16) const unsigned char {variable}[]{attribute}`"

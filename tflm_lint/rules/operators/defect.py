@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.fixes.requests import Help
 from tflm_lint.runtime.results import FaultKind, OperatorRef, Stage
 
 DefectKind = FaultKind | Literal["unregistered", "variables"]
@@ -19,12 +20,13 @@ class Defect:
     kind: DefectKind
     subject: str
     message: str
-    help: str
+    help: Help
     operators: tuple[OperatorRef, ...] = ()
     stage: Stage = "allocate"
     rests_on_tables: bool = False  # nothing in the firmware confirms it
     doubt: str | None = None  # why it may not be true of this firmware, which makes it a warning
     notes: tuple[str, ...] = ()
+    covers: frozenset[DefectKind] = frozenset()  # the kinds of the defects that it stands for
 
 
 def uses_in(deployment: Deployment) -> Uses:

@@ -10,6 +10,7 @@ from tflm_lint.analysis.kernel_inventory import (
     distinct_operators,
     resolver_of,
 )
+from tflm_lint.fixes.requests import AddOperator
 from tflm_lint.model.graph import Operator
 from tflm_lint.rules.operators.defect import Defect, listing, uses_in
 from tflm_lint.rules.operators.remedies import is_flex, registration_help, replacement_help
@@ -74,7 +75,7 @@ class MissingKernels:
             len(resolver.operators | resolver.refused) + len(forgotten) if resolver else supported
         )
         is_short = capacity is not None and capacity < size
-        resize = f"declare the resolver as `tflite::MicroMutableOpResolver<{size}>`"
+        resize = f"raise the resolver's capacity to `<{size}>`"
         if refused or (is_short and not forgotten and resolver is None):
             yield self._full(refused, capacity, resize)
         for operator in forgotten:
@@ -82,7 +83,11 @@ class MissingKernels:
                 "unregistered",
                 operator.name,
                 f"{self._name} uses {operator.name}, which the firmware does not register",
-                registration_help(operator) + (f", and {resize}" if is_short else ""),
+                AddOperator(
+                    self._deployment,
+                    operator,
+                    help=registration_help(operator) + (f", and {resize}" if is_short else ""),
+                ),
                 self._uses[operator.name],
             )
 
@@ -94,7 +99,9 @@ class MissingKernels:
             "unregistered",
             refused[0] if len(refused) == 1 else self._name,
             f"{resolver} is full, and has no room for {lost} that {self._name} uses",
-            f"{resize}, and check the status that each `Add` call returns",
+            AddOperator(
+                self._deployment, help=f"{resize}, and check the status of each `Add` call"
+            ),
             tuple(ref for name in refused for ref in self._uses[name]),
         )
 

@@ -60,11 +60,11 @@ def registration_help(operator: Operator) -> str:
     """For an operator whose kernel only has to be added."""
     kernel = kernel_for(operator, "reference")
     if operator.name == ETHOS_U:
-        return "build TFLM with `CO_PROCESSOR=ethos_u` and add `resolver.AddEthosU();`"
+        return "build TFLM with `CO_PROCESSOR=ethos_u` and call `AddEthosU()` on the resolver"
     if kernel:
-        return f"add `resolver.{kernel.add_call}();`"
+        return f"call `{kernel.add_call}()` on the resolver"
     if operator.is_custom:
-        return f'add `resolver.AddCustom("{operator.name}", registration);`'
+        return f'call `AddCustom("{operator.name}", registration)` on the resolver'
     return f"add this runtime's kernel for {operator.name} to the resolver"
 
 

@@ -8,6 +8,7 @@ from tflm_lint.analysis.kernel_inventory import (
     Presence,
     distinct_operators,
 )
+from tflm_lint.rules.operators.causes import with_layers, with_one_for_open_shapes
 from tflm_lint.rules.operators.defect import Defect, DefectKind, listing
 from tflm_lint.rules.operators.diagnosis import (
     contradicts_tables,
@@ -29,11 +30,24 @@ def unread_models(facts: Facts) -> Iterator[Unchecked]:
 def defect_verdicts(facts: Facts, kind: DefectKind) -> Verdicts:
     yield from unread_models(facts)
     for deployment in facts.deployments:
-        for defect in diagnose(facts, deployment):
+        for defect in _by_cause(facts, deployment):
             if defect.kind == kind:
                 yield _problem(deployment, defect)
                 if defect.doubt:
                     yield Unchecked(f"{defect.doubt}: try {deployment.source.name} on the board")
+            elif kind in defect.covers:
+                yield Unchecked(
+                    f"mend what shape-dynamic reports of {deployment.source.name} first"
+                )
+
+
+def _by_cause(facts: Facts, deployment: Deployment) -> list[Defect]:
+    source, defects = deployment.source, diagnose(facts, deployment)
+    if source.model is None:
+        return defects
+    if facts.config.levels.get("shape-dynamic", "error") == "error":
+        defects = with_one_for_open_shapes(defects, source.model, source.name)
+    return [with_layers(defect, source.model) for defect in defects]
 
 
 def _problem(deployment: Deployment, defect: Defect) -> Problem:

@@ -1,0 +1,165 @@
+"""Each fixable rule: find the fault, apply `--fix`, build again, and find the image clean."""
+
+import pytest
+
+from tests.support.paths import MODELS
+from tests.support.rebuilding import Project, build_library, needs_compiler
+
+pytestmark = needs_compiler
+
+SIZE_IN_A_CONSTANT = """#include "app.h"
+
+constexpr int kTensorArenaSize = 6 * 1024;
+static uint8_t tensor_arena[kTensorArenaSize] __attribute__((section(".bss.arena")));
+
+int main() {
+  static tflite::MicroMutableOpResolver<3> micro_op_resolver;
+  micro_op_resolver.AddConv2D();
+  micro_op_resolver.AddReshape();
+  micro_op_resolver.AddFullyConnected();
+  static tflite::MicroInterpreter interpreter(tflite::GetModel(g_model), micro_op_resolver,
+                                              tensor_arena, kTensorArenaSize);
+  return Classify(interpreter);
+}
+"""
+THREE_FAULTS = ["arena-misaligned", "arena-too-small", "op-not-registered"]
+IN_ORDER = "-fno-toplevel-reorder"
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build_library(tmp_path_factory.mktemp("library"))
+
+
+@pytest.fixture
+def project(tmp_path, library):
+    return Project(tmp_path, library)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def mend(project, rules, *options, **build):
+    project.build(**build)
+    assert project.rules_broken(*options) == rules
+    before = project.contents()
+    code = project.check(*options).code
+    assert project.check("--fix", *options).code == code
+    once = project.contents()
+    assert once != before
+    project.check("--fix", *options)
+    assert project.contents() == once
+    project.build(**build)
+    assert project.rules_broken() == []
+
+
+@pytest.mark.parametrize(
+    ("app", "rule", "build"),
+    [
+        ("arena_too_small", "arena-too-small", {}),
+        ("arena_in_class", "arena-too-small", {}),
+        ("malloc_arena_too_small", "arena-too-small", {}),
+        ("arena_margin_low", "arena-margin-low", {}),
+        ("arena_oversized", "arena-oversized", {}),
+        ("arena_misaligned", "arena-misaligned", {"flags": IN_ORDER}),
+        ("arena_on_stack", "arena-misplaced", {"stack": "16K"}),
+        ("op_not_registered", "op-not-registered", {}),
+        ("resolver_too_small", "op-not-registered", {}),
+    ],
+)
+def test_a_fixture(project, app, rule, build):
+    project.use(app)
+    mend(project, [rule], **build)
+
+
+def test_scratch_missing(project):
+    project.use("scratch_missing")
+    project.embed("net_1_07_int8")
+    mend(project, ["scratch-missing"])
+
+
+def test_a_size_in_a_constant(project):
+    project.main.write_text(SIZE_IN_A_CONSTANT)
+    mend(project, THREE_FAULTS)
+    assert project.main.read_text() == (
+        SIZE_IN_A_CONSTANT.replace("6 * 1024", "9 * 1024")
+        .replace("static uint8_t", "alignas(16) static uint8_t")
+        .replace("<3>", "<4>")
+        .replace("Connected();\n", "Connected();\n  micro_op_resolver.AddMaxPool2D();\n")
+    )
+
+
+def test_a_macro_in_a_header_with_windows_line_ends_and_code_page(project):
+    header = project.main.with_name("sizes.h")
+    header.write_bytes(b"// Gr\xf6\xdfe\r\n#define ARENA_SIZE (6 * 1024)  /* enough? */\r\n")
+    main = SIZE_IN_A_CONSTANT.replace(
+        "constexpr int kTensorArenaSize = 6 * 1024;", '#include "sizes.h"'
+    )
+    project.main.write_text(main.replace("kTensorArenaSize", "ARENA_SIZE"), newline="\r\n")
+    mend(project, THREE_FAULTS)
+    assert (
+        header.read_bytes() == b"// Gr\xf6\xdfe\r\n#define ARENA_SIZE (9 * 1024)  /* enough? */\r\n"
+    )
+    assert b"\n" not in project.main.read_bytes().replace(b"\r\n", b"")
+
+
+def test_a_sketch(project):
+    sketch = project.main.with_name("digits.ino")
+    sketch.write_text(SIZE_IN_A_CONSTANT)
+    project.main.write_text('#include "digits.ino"\n')
+    mend(project, THREE_FAULTS)
+
+
+def test_the_array_that_xxd_writes(project):
+    project.use("healthy")
+    edit(project.model, '#include "model.h"', "char version = 1;")
+    edit(project.model, "alignas(16) const unsigned char", "unsigned char")
+    project.model.with_suffix(".h").unlink()
+    edit(project.main, "int main() {", "extern char version;\nint main() { ++version;")
+    mend(project, ["model-in-ram", "model-misaligned"], flags=IN_ORDER)
+
+
+def test_a_stale_model(project):
+    project.use("healthy")
+    new = MODELS / "case_cnn32_int8.tflite"
+    project.build()
+    rules = project.rules_broken(new)
+    assert "model-stale" in rules
+    mend(project, rules, new)
+    assert project.rules_broken(new) == []
+
+
+def test_no_size_is_proposed_that_would_not_link(project):
+    project.use("arena_too_small")
+    project.build(ram="12K")
+    before = project.contents()
+    result = project.check("--fix", "--format", "json")
+    [finding] = [f for f in result.json["findings"] if f["rule"] == "arena-too-small"]
+    assert finding["fix"] is None
+    assert "more than RAM has room for" in finding["help"]
+    assert project.contents() == before
+
+
+def test_a_resolver_that_is_gone_before_invoke(project):
+    project.main.write_text("""#include "app.h"
+alignas(16) static uint8_t tensor_arena[9 * 1024];
+static tflite::MicroInterpreter* interpreter;
+
+[[gnu::noinline]] static void setup() {
+  DigitResolver resolver;
+  AddDigitOperators(resolver);
+  static tflite::MicroInterpreter instance(tflite::GetModel(g_model), resolver, tensor_arena,
+                                           sizeof(tensor_arena));
+  interpreter = &instance;
+  interpreter->AllocateTensors();
+}
+
+int main() {
+  setup();
+  for (;;) interpreter->Invoke();
+}
+""")
+    mend(project, ["dangling-object"])

@@ -1,0 +1,55 @@
+"""`--diff` and `--fix`: the edits of a report, shown or written."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tflm_lint.core.errors import InputError
+from tflm_lint.fixes.files import join_fixes, unified_diff
+from tflm_lint.report import Finding, Report, Substitution
+from tflm_lint.source.tree import read_start
+
+
+class Edits:
+    """All the fixes of one report, joined."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._fixable: tuple[Substitution | Finding, ...] = (*report.what_if, *report.findings)
+        self._changes, self._taken = join_fixes(each.fix for each in self._fixable if each.fix)
+
+    def diff(self) -> bytes:
+        return b"".join(map(unified_diff, self._changes))
+
+    def contents(self, outputs: Iterable[Path]) -> dict[Path, bytes]:
+        """What to write to each source file. `outputs` are the other files of this run."""
+        root, taken = Path(self._report.source_root), set(map(os.path.realpath, outputs))
+        for change in self._changes:
+            path = root / change.path
+            if read_start(path, len(change.before) + 1) != change.before:
+                raise InputError(f"{change.path}: it changed during the check; nothing is written")
+            if not path.stat().st_mode & stat.S_IWUSR:
+                raise InputError(f"{change.path}: it is read-only; nothing is written")
+            if os.path.realpath(path) in taken:
+                raise InputError(f"{change.path}: --output would overwrite what --fix edits")
+        return {root / change.path: change.after for change in self._changes}
+
+    def summary(self, is_applied: bool) -> Iterator[str]:
+        """What is done, and why the rest is not."""
+        for fix in self._taken if is_applied else ():
+            yield f"fixed: {fix.description}"
+        refusals = (
+            (getattr(each, "rule", "--what-if"), each.no_fix or "it contradicts another edit")
+            for each in self._fixable
+            if each.no_fix or (each.fix and each.fix not in self._taken)
+        )
+        yield from (f"not fixed: {rule}: {reason}" for rule, reason in dict.fromkeys(refusals))
+        count = len(self._changes)
+        files = f"{count} file{'s' * (count != 1)}"
+        if not count:
+            yield "no source file to change"
+        elif is_applied:
+            yield f"changed {files}: build the firmware again, and check it"
+        else:
+            yield f"--fix would change {files}"

@@ -1,0 +1,1 @@
+"""From what a finding asks for to edits of the source."""

@@ -1,0 +1,134 @@
+"""The sizes to propose for arenas and stacks, which together must fit the memory that is free.
+
+The plan rests on the image alone, so it is the same whatever the source has become.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tflm_lint.analysis.deployment import Arena
+from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.stacks.results import Stack
+from tflm_lint.core.sizes import KIB, Margin, align_up, in_bytes
+from tflm_lint.model.source import ModelSource
+from tflm_lint.report import RegionSummary
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
+
+_STACK_STEP = 256
+_STACK_ALIGNMENT = 16
+_ALLOCATOR_OVERHEAD = 64
+_HEAP = "the heap"
+
+
+class Proposal(NamedTuple):
+    """A new size, or how much room is missing for one."""
+
+    wanted: int  # with the margin
+    size: int | None  # what fits, if anything better than the present size does
+    lack: int = 0  # the bytes that `wanted` is short of
+    memory: str = ""  # where they are lacking
+
+
+class Plan:
+    """Arenas get their room first, and then stacks."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        ledger = facts.ledger
+        self._free = {region.name: region.free for region in ledger.regions}
+        heap = ledger.heap
+        asked = heap.arena_bytes + facts.config.heap_reserve + _ALLOCATOR_OVERHEAD
+        self._free[_HEAP] = None if heap.capacity is None else heap.capacity - asked
+        arenas = dict.fromkeys(d.arena for d in facts.deployments if d.arena and d.required)
+        self.arenas = {arena: self._for_arena(arena) for arena in arenas}
+        self.stacks = {stack.name: self._for_stack(stack) for stack in facts.stacks.stacks}
+
+    def _for_arena(self, arena: Arena) -> Proposal:
+        facts, margin = self._facts, self._facts.config.margins.arena
+        required = max(d.required or 0 for d in facts.deployments if d.arena == arena)
+        # An array is given `alignas`, and any other arena may start up to 15 B late.
+        required += 0 if is_array(arena) or arena.storage == "declared" else ARENA_ALIGNMENT
+        enough = margin.capacity_for(required)
+        sizes = [align_up(enough, KIB), *(align_up(s, ARENA_ALIGNMENT) for s in (enough, required))]
+        if arena.size >= enough and not arena.overrun and sizes[0] > arena.size:
+            return Proposal(arena.size, arena.size)
+        # An arena on a stack is told to become static, and then takes all its size from RAM.
+        present = 0 if arena.storage == "stack" else arena.size - arena.overrun
+        return self._taken(sizes, present, self._homes(arena))
+
+    def _homes(self, arena: Arena) -> list[str]:
+        ledger = self._facts.ledger
+        region = ledger.arena_regions.get(arena.address) if arena.address is not None else None
+        if arena in dict(ledger.heap.arenas):
+            return [_HEAP]
+        if region is None and self._facts.firmware:
+            region = self._main_ram()
+        return [region.name] if region else []
+
+    def _for_stack(self, stack: Stack) -> Proposal:
+        present, enough = (
+            stack.size or 0,
+            self._facts.config.margins.stack.capacity_for(stack.worst_case),
+        )
+        wanted = align_up(enough, _STACK_STEP)
+        if enough <= present:
+            return Proposal(present, present)
+        sizes = [
+            wanted,
+            align_up(enough, _STACK_ALIGNMENT * 2),
+            align_up(stack.worst_case, _STACK_STEP),
+        ]
+        region = _region_at(self._facts, stack.address)
+        return self._taken(sizes, present, [region.name if region else _HEAP])
+
+    def _taken(self, sizes: Sequence[int], present: int, homes: Sequence[str]) -> Proposal:
+        """The first of `sizes` that fits. The last has no margin. Unknown room is no obstacle."""
+        home = next((name for name in homes if self._free.get(name) is not None), None)
+        free = max(0, self._free[home] or 0) if home else None
+        if home is None or free is None or sizes[0] <= present:
+            return Proposal(sizes[0], sizes[0])
+        size = next((each for each in sizes if present < each <= present + free), None)
+        if size:
+            self._free[home] = free - (size - present)
+        lack = 0 if size in sizes[:2] else sizes[0] - present - free
+        return Proposal(sizes[0], size, lack, home)
+
+    def _main_ram(self) -> RegionSummary | None:
+        internal = (r for r in self._facts.ledger.regions if r.kind == "ram" and not r.external)
+        return max(internal, key=lambda region: region.used, default=None)
+
+    def lack_for_static(self, size: int) -> int:
+        """The RAM that is missing for a local array to become static."""
+        region = self._main_ram()
+        return max(0, size - region.free) if region and region.free is not None else 0
+
+
+def purpose(proposal: Proposal, margin: Margin) -> str:
+    """How a line of help ends."""
+    if not proposal.lack:
+        return f"to keep a {margin} margin"
+    lack = in_bytes(proposal.lack)
+    return f"(a {margin} margin would take {lack} more than {proposal.memory} has room for)"
+
+
+def lack_for_model(facts: Facts, old: ModelSource, growth: int) -> str | None:
+    """What would have to give for an embedded model to grow, if anything."""
+    for address in dict.fromkeys((old.load_address, old.address)):
+        region = _region_at(facts, address)
+        if region and region.free is not None and growth > region.free:
+            return (
+                f"free {in_bytes(growth - region.free)} of {region.name}, or make the model smaller"
+            )
+    return None
+
+
+def _region_at(facts: Facts, address: int | None) -> RegionSummary | None:
+    regions = facts.ledger.regions if address is not None else ()
+    return next((r for r in regions if 0 <= (address or 0) - r.origin < (r.size or 0)), None)
+
+
+def is_array(arena: Arena) -> bool:
+    """Whether the arena is a whole variable, and not a part of one."""
+    symbol = arena.symbol
+    is_member = symbol is not None and symbol.size > arena.size
+    return arena.storage == "static" and arena.name is not None and not is_member

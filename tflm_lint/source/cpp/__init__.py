@@ -1,0 +1,1 @@
+"""Reads C and C++ with tree-sitter: declarations, calls and constants."""

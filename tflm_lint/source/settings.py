@@ -1,0 +1,81 @@
+"""Numbers that are set outside C and C++: in linker scripts, Kconfig files and build files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from tflm_lint.core.spans import Span
+from tflm_lint.source.cpp.project import Project
+from tflm_lint.source.cpp.syntax import SourceFile
+from tflm_lint.source.tree import files_under
+
+LINKER_SCRIPTS = (".ld", ".lds", ".icf", ".sct", ".s")
+KCONFIG_FILES = (".conf", "sdkconfig", "sdkconfig.defaults")
+_BUILD_FILES = ("cmakelists.txt", ".cmake", "platformio.ini", "makefile", ".mk")
+_VALUE = r"(?P<value>\(?\d\w*+(?:[ \t]*+\*[ \t]*+\d\w*+)?\)?)"
+# The files, how one spells a setting, and its comments.
+_SYNTAXES = (
+    (
+        LINKER_SCRIPTS,
+        r"NAME(?:\s*+=\s*+(?:DEFINED\s*+\(\w++\)\s*+\?\s*+\w++\s*+:\s*+)?"
+        rf"|[ \t]*+,\s*+|[ \t]++EQU\s++){_VALUE}(?=[ \t]*+(?:[;)\r\n]|\Z))",
+        r"/\*(?s:.*?)(?:\*/|\Z)|//.*|(?m:^[ \t]*+[;@].*)",
+    ),
+    (
+        (*KCONFIG_FILES, *_BUILD_FILES),
+        rf"NAME[ \t]*+=[ \t]*+{_VALUE}(?![ \t]*+[-+*][ \t\d(])",
+        r"(?m:#.*|^[ \t]*+;.*)",
+    ),
+    (("mbed_app.json",), rf'NAME"\s*+:\s*+"?{_VALUE}', r"(?!)"),
+)
+_SUFFIXES = tuple(suffix for suffixes, _, _ in _SYNTAXES for suffix in suffixes)
+_UNITS = {"": 1, "k": 1024, "m": 1024 * 1024}
+_NUMBER = re.compile(r"(0x[\da-f]{1,16}|\d{1,12})([km]?)u?l?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One place that gives a named number its value."""
+
+    file: SourceFile
+    name: Span
+    body: Span
+
+    @property
+    def number(self) -> int | None:
+        product = 1
+        for factor in self.file.text[self.body.start : self.body.end].strip("()").split("*"):
+            if not (match := _NUMBER.fullmatch(factor.strip())):
+                return None
+            digits = match[1].lower()
+            product *= int(digits, 16 if "x" in digits else 10) * _UNITS[match[2].lower()]
+        return product
+
+
+class Settings:
+    """The files under the source root that may hold a setting."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    @cached_property
+    def paths(self) -> list[PurePosixPath]:
+        paths = files_under(self._project.tree.root, _SUFFIXES)
+        return [path for path in paths if not self._project.is_built(path)]
+
+    def named(self, name: str) -> list[Setting]:
+        files = (self._project.file(path) for path in self.paths)
+        return [s for file in files if file and name in file.text for s in _settings(file, name)]
+
+
+def _settings(file: SourceFile, name: str) -> Iterator[Setting]:
+    _, spelling, comment = next(s for s in _SYNTAXES if file.path.name.lower().endswith(s[0]))
+    code = re.sub(comment, lambda match: " " * len(match[0]), file.text)
+    pattern = spelling.replace("NAME", rf"(?:(?<!\w)|(?<=-D))(?P<name>{re.escape(name)})")
+    for match in re.finditer(pattern, code):
+        start, end = match.span("value")
+        # A bracket that is not one of a pair belongs to what is around, such as `PROVIDE(...)`.
+        end -= match["value"].endswith(")") and not match["value"].startswith("(")
+        yield Setting(file, Span(*match.span("name")), Span(start, end))
