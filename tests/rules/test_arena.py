@@ -169,12 +169,17 @@ def test_turning_scratch_missing_off_does_not_hide_the_shortfall(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("given", "verdict"), [(None, "unchecked"), (0, "failed"), (512, "passed")]
+    ("fast", "given", "verdict"),
+    [
+        *((512, None, "unchecked"), (512, 0, "failed"), (512, 512, "passed")),
+        # `Shared_Sram`: the driver refuses a fast memory that is too small, but needs none.
+        *((1024, 0, "passed"), (1024, 512, "failed"), (1024, 1024, "passed")),
+    ],
 )
-def test_a_vela_model_needs_its_fast_scratch(tmp_path, monkeypatch, given, verdict):
+def test_a_vela_model_needs_its_fast_scratch(tmp_path, monkeypatch, fast, given, verdict):
     model = ModelBuilder()
     constants = [model.constant((16,), "UINT8") for _ in range(2)]
-    tensors = [model.tensor((size,), "UINT8") for size in (1024, 512, 16)]
+    tensors = [model.tensor((size,), "UINT8") for size in (1024, fast, 16)]
     model.op("ethos-u", constants + tensors, [model.tensor((16,), "INT8")], custom=b"\1\4\1")
     monkeypatch.setattr("tflm_lint.linked.tflm.LinkedTflm.npu_fast_memory", given)
     (tmp_path / "vela.tflite").write_bytes(model.build())

@@ -21,6 +21,7 @@ from tests.support.linked import (
     problems,
     write_profile,
 )
+from tests.support.model_builder import chain
 from tests.support.paths import FIRMWARE, MODELS, needs_program
 from tflm_lint.analysis.deployment import Arena
 from tflm_lint.rules.memory.flash_headroom_low import flash_headroom_low
@@ -203,3 +204,13 @@ def test_an_empty_update_slot_is_not_free_flash():
 def test_firmware_that_runs_from_ram_has_no_flash_to_judge():
     facts = facts_of(linked(code(0, 20 * K), bss(RAM, K)), target="corstone-300")
     assert verdict_types(flash_headroom_low, facts) == [NotApplicable]
+
+
+@pytest.mark.parametrize(("kib", "levels"), [(100, []), (500, ["warning"]), (600, ["error"])])
+def test_a_model_beside_the_firmware_takes_flash_too(tmp_path, kib, levels):
+    model = chain("RELU")
+    model.constant((kib * K,), "UINT8")
+    (tmp_path / "model.tflite").write_bytes(model.build())
+    files = FIRMWARE / "model_not_found.elf", tmp_path / "model.tflite"
+    report = tflm_lint.check(*files, target="nucleo-f411re")
+    assert [finding.level for finding in findings(report, "flash-headroom-low")] == levels

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import tflm_lint
@@ -101,3 +103,20 @@ def test_which_npu_suits(model, target, expected):
 def test_a_profile_that_names_only_the_product(tmp_path, npu, expected):
     board = write_profile(tmp_path, f'extends = "corstone-300"\nnpu = "{npu}"')
     assert [type(verdict) for verdict in npu_verdicts(vela_model(), board)] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("target", "macs", "address", "expected"),
+    [
+        ("corstone-300", 128, 0x2000_0000, [Problem]),
+        ("corstone-300", 128, 0x3000_0000, [Problem]),
+        ("corstone-300", 128, 0x7000_0000, []),
+        ("grove-vision-ai-v2", 64, 0x3000_0000, [Unchecked]),
+        ("grove-vision-ai-v2", 64, 0x3A00_0000, []),
+    ],
+)
+def test_the_npu_must_reach_the_model(target, macs, address, expected):
+    deployment = deployed(Arena(None, "declared", 16 * K), model=vela_model(macs=macs))
+    deployment = replace(deployment, source=replace(deployment.source, address=address))
+    verdicts = npu_mismatch.check(facts_of(cube(K), deployment, target=target))
+    assert [type(verdict) for verdict in verdicts] == expected

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from tests.support.model_builder import ModelBuilder, chain
-from tflm_lint.runtime.ethos_u import compiled_for, fast_scratch_size
+from tflm_lint.runtime.ethos_u import compiled_for, fast_scratch
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.simulate import simulate
 
@@ -160,15 +160,15 @@ def test_the_linear_planner_refuses_a_plan():
     assert "linear planner refuses" in planned([0, 64, 0], planner="linear").faults[0].cause
 
 
-def vela_model(configuration=0x3008, fast_scratch=4096):
+def vela_model(configuration=0x3008, fast_size=4096, stream=None):
     """As Vela lays one out: its input, output and states all lie within the scratch tensor."""
     model = ModelBuilder()
-    stream = struct.pack("<4sII", b"COP1", 0x100001, configuration)
+    stream = stream or struct.pack("<4sII", b"COP1", 0x100001, configuration)
     inputs = [
         model.constant((len(stream),), "UINT8", stream),
         model.constant((16,), "UINT8"),
         model.tensor((4096,), "UINT8"),
-        model.tensor((fast_scratch,), "UINT8"),
+        model.tensor((fast_size,), "UINT8"),
         model.tensor((1, 1024), "INT8"),
     ]
     states = [model.tensor((1, 20), "INT16", is_variable=True) for _ in range(2)]
@@ -198,11 +198,29 @@ def test_the_command_stream_names_the_accelerator(configuration, name):
     assert compiled_for(vela_model(configuration)) == name
 
 
+# The head of a command stream from `vela --cop-format COP2`, version 5.2.
+COP2_HEADER = bytes.fromhex("434f5032 01000000 cc020000 00000000")
+COP2_ENTRY = bytes.fromhex("01000000 c4020000 24000000 5645554d 01000000 14000000 18010020")
+
+
+@pytest.mark.parametrize(
+    ("stream", "name"),
+    [
+        (COP2_HEADER + COP2_ENTRY, "ethos-u85-256"),
+        (COP2_HEADER + struct.pack("<II4x", 7, 3) + COP2_ENTRY, "ethos-u85-256"),
+        (COP2_HEADER + COP2_ENTRY[:-1], None),
+        (COP2_HEADER + bytes(64), None),
+    ],
+)
+def test_the_second_format_names_it_too(stream, name):
+    assert compiled_for(vela_model(stream=stream)) == name
+
+
 def test_only_a_fast_scratch_tensor_of_its_own_size_needs_other_memory():
-    assert fast_scratch_size(vela_model(fast_scratch=12288)) == 12288
-    assert fast_scratch_size(vela_model()) == 0
+    assert fast_scratch(vela_model(fast_size=12288)) == (12288, True)
+    assert fast_scratch(vela_model()) == (4096, False)
 
 
 def test_a_model_without_an_npu_asks_for_none():
     model = chain("RELU").read()
-    assert (compiled_for(model), fast_scratch_size(model)) == (None, 0)
+    assert (compiled_for(model), fast_scratch(model).size) == (None, 0)

@@ -1,7 +1,10 @@
 """What a model that Vela compiled says about the NPU that it needs."""
 
 import struct
+from contextlib import suppress
+from typing import NamedTuple
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.graph import Model, Operator
 from tflm_lint.runtime.tensors import byte_size
 
@@ -11,9 +14,13 @@ ETHOS_U = "ethos-u"
 _COMMAND_STREAM = 0
 _WORKING_MEMORY = slice(2, 4)
 
-_STREAM_HEADER = struct.Struct("<4sBxxxI")  # magic, first driver action, the NPU's configuration
-_MAGIC = b"COP1"
-_CONFIGURE = 1
+# Vela wraps the command stream in one of two formats, COP1 and COP2, for any product.
+_ACTION = struct.Struct("<BxxxI")  # COP1's first action, and the NPU's configuration
+_FIRST_ACTION = 4
+_ENTRY = struct.Struct("<II")  # the type and the length of an entry of COP2
+_FIRST_ENTRY = 16
+_METADATA = struct.Struct("<4x4s8xI")  # in a command stream's entry: its magic, the configuration
+_CONFIGURE = _COMMAND_STREAM_ENTRY = 1
 _PRODUCTS = {0: "u55", 1: "u65", 2: "u85"}
 
 
@@ -32,23 +39,41 @@ def compiled_for(model: Model) -> str | None:
         if not is_ethos_u(operator) or not operator.inputs:
             continue
         stream = subgraph.tensors[operator.inputs[_COMMAND_STREAM]].data
-        if stream is None or len(stream) < _STREAM_HEADER.size:
-            continue
-        magic, action, configuration = _STREAM_HEADER.unpack_from(stream)
-        product = _PRODUCTS.get(configuration >> 28)
-        if magic == _MAGIC and action == _CONFIGURE and product:
+        configuration = _configuration(bytes(stream or b""))
+        if configuration is not None and (product := _PRODUCTS.get(configuration >> 28)):
             return f"ethos-{product}-{1 << (configuration & 0xF)}"
     return None
 
 
-def fast_scratch_size(model: Model) -> int:
-    """The bytes of fast memory that the NPU's driver must be given beside the arena, or 0.
+def _configuration(stream: bytes) -> int | None:
+    with suppress(struct.error):  # the stream ends too soon
+        if stream.startswith(b"COP1"):
+            action, configuration = _ACTION.unpack_from(stream, _FIRST_ACTION)
+            return int(configuration) if action == _CONFIGURE else None
+        place = _FIRST_ENTRY
+        while stream.startswith(b"COP2"):
+            kind, length = _ENTRY.unpack_from(stream, place)
+            if kind == _COMMAND_STREAM_ENTRY:
+                magic, configuration = _METADATA.unpack_from(stream, place + _ENTRY.size)
+                return int(configuration) if magic == b"VEUM" else None
+            place += _ENTRY.size + align_up(length, 4)
+    return None
 
-    If there is no separate fast memory, Vela gives both scratch tensors the same size.
-    """
-    needed = 0
+
+class FastScratch(NamedTuple):
+    """The tensor that the driver moves to its fast memory, if it has one."""
+
+    size: int = 0
+    # Compiled for `Dedicated_Sram`. Otherwise it is the ordinary scratch tensor once more.
+    is_separate: bool = False
+
+
+def fast_scratch(model: Model) -> FastScratch:
+    found = [FastScratch()]
     for subgraph, operator in model.operators():
         sizes = [byte_size(subgraph.tensors[index]) for index in working_tensors(operator)]
-        if len(sizes) == 2 and sizes[0] != sizes[1]:
-            needed = max(needed, sizes[1])
-    return needed
+        if len(sizes) == 2:
+            found.append(FastScratch(sizes[1], sizes[0] != sizes[1]))
+    return FastScratch(
+        max(each.size for each in found), any(f.is_separate and f.size for f in found)
+    )

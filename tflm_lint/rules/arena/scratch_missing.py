@@ -6,7 +6,7 @@ from tflm_lint.rules.arena.evidence import doubts
 from tflm_lint.rules.arena.shortfalls import only_scratch_is_missing, shortfall_problem, shortfalls
 from tflm_lint.rules.arena.wording import resize, title
 from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
-from tflm_lint.runtime.ethos_u import fast_scratch_size
+from tflm_lint.runtime.ethos_u import FastScratch, fast_scratch
 
 _LISTED = 5
 
@@ -18,9 +18,9 @@ def scratch_missing(facts: Facts) -> Verdicts:
     ## What it does
 
     Fires in place of `arena-too-small` when kernel scratch is what does not fit, and names the
-    operators that ask for it. It also fires when Vela compiled the model for a separate fast
-    scratch memory, and the firmware gives the Ethos-U driver none. With this rule off,
-    `arena-too-small` reports the arena's shortfall.
+    operators that ask for it. It also fires when the Ethos-U driver has too little fast memory:
+    none for a `Dedicated_Sram` model, or some, but less than the scratch of a model of any mode.
+    With this rule off, `arena-too-small` reports the arena's shortfall.
 
     ## Why it matters
 
@@ -34,8 +34,7 @@ def scratch_missing(facts: Facts) -> Verdicts:
     ## What a pass rests on
 
     The same evidence as `arena-too-small`, as the need includes every request for scratch. For an
-    Ethos-U model with a separate fast memory, the size that `ethosu_init()` is given must be a
-    constant in the image.
+    Ethos-U model, the size that `ethosu_init()` is given must be a constant in the image.
 
     ## Example
 
@@ -71,15 +70,23 @@ def scratch_missing(facts: Facts) -> Verdicts:
 
 
 def _fast_scratch(facts: Facts, source: ModelSource) -> Verdicts:
-    needed, given = fast_scratch_size(source.model) if source.model else 0, facts.npu_fast_memory
+    needed, is_separate = fast_scratch(source.model) if source.model else FastScratch()
+    given = facts.npu_fast_memory
     wants = f"{source.name} needs {in_bytes(needed)} of fast scratch memory for the NPU"
-    if needed and given is None:
-        yield Unchecked(f"{wants}: pass an ELF in which `ethosu_init()` is given a constant size")
-    elif given is not None and given < needed:
+    if needed and given is None and (is_separate or (facts.build and facts.build.has_ethos_u)):
+        yield Unchecked(
+            f"the fast memory that the NPU has for {source.name} is not known: pass an ELF in "
+            "which `ethosu_init()` is given a constant size"
+        )
+    elif given is not None and given < needed and (is_separate or given):
+        otherwise = (
+            "compile the model with `vela --memory-mode Shared_Sram` and give it none"
+            if is_separate
+            else "none at all, as a model for `Shared_Sram` or `Sram_Only` does not use it"
+        )
         yield Problem.of_model(
             source,
             f"{wants}, and ethosu_init() is given {in_bytes(given)}",
-            help=f"give `ethosu_init()` a buffer of {needed} bytes, or compile the model with "
-            "`vela --memory-mode Shared_Sram`",
+            help=f"give `ethosu_init()` a buffer of {needed} bytes, or {otherwise}",
             subject="ethosu_init",
         )

@@ -1,5 +1,6 @@
+from tflm_lint.analysis.memory.results import KINDS
 from tflm_lint.model.source import ModelSource
-from tflm_lint.rules.compatibility.hardware import uses_npu
+from tflm_lint.rules.compatibility.hardware import doubt_about_reach, move_within_reach, uses_npu
 from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import compiled_for
 from tflm_lint.targets.profile import Target
@@ -7,22 +8,25 @@ from tflm_lint.targets.profile import Target
 
 @rule("error")
 def npu_mismatch(facts: Facts) -> Verdicts:
-    """Vela compiled the model for another accelerator than the target has.
+    """The target's NPU cannot run the model: it is for another one, or out of its reach.
 
     ## What it does
 
     Reads the accelerator from the head of the model's command stream, and compares its product and
-    its number of MACs with the target's `npu`.
+    its number of MACs with the target's `npu`. It also checks that the model does not lie in a
+    memory that the target marks `npu-access = false`, such as the DTCM of a Corstone-300.
 
     ## Why it matters
 
     A command stream runs on one configuration only. `AllocateTensors()` succeeds, and the driver
-    then refuses the first `Invoke()` with `NPU config mismatch`.
+    then refuses the first `Invoke()` with `NPU config mismatch`. The NPU fetches commands and
+    weights from the model by itself, and stops with a bus error where it cannot.
 
     ## What a pass rests on
 
     Every command stream names its accelerator, the target names its own with the number of MACs,
-    and they are equal.
+    and they are equal. In firmware, the model lies in a memory that the profile lists. A tightly
+    coupled one counts only if the profile says `npu-access = true`.
 
     ## Example
 
@@ -59,6 +63,20 @@ def npu_mismatch(facts: Facts) -> Verdicts:
         elif wanted != target.npu:
             fix = f"compile it again with `vela --accelerator-config {target.npu}`"
             yield _wrong_npu(source, wanted, target, fix)
+        if target and (target.npu or "").startswith("ethos") and source.address is not None:
+            yield from _out_of_reach(source, source.address, target)
+
+
+def _out_of_reach(source: ModelSource, address: int, target: Target) -> Verdicts:
+    memory = target.memory_at(address)
+    if doubt := doubt_about_reach(source.name, memory):
+        yield doubt
+    elif memory and memory.npu_access is False:
+        yield Problem.of_model(
+            source,
+            f"{source.name} is in {memory.name}, which the NPU of {target.name} cannot reach",
+            move_within_reach(target, KINDS),
+        )
 
 
 def _wrong_npu(source: ModelSource, wanted: str, target: Target, fix: str) -> Problem:

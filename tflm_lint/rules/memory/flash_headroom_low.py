@@ -1,5 +1,7 @@
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.memory.headroom import judge_headroom
-from tflm_lint.rules.rule import Facts, NotApplicable, Verdicts, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Verdicts, rule
 
 
 @rule("warning", needs_firmware=True)
@@ -11,6 +13,7 @@ def flash_headroom_low(facts: Facts) -> Verdicts:
     Adds up code, constants, models, the initial values of data and `[reserve] flash`, and compares
     what is left with `[margins] flash`. Flash below the image, such as a bootloader's, is not free.
     It is an error when nothing is left, as when a model alone is larger than the target's flash.
+    A model that is given beside the firmware, and is not in it, must fit in what the image leaves.
 
     ## Why it matters
 
@@ -41,3 +44,34 @@ def flash_headroom_low(facts: Facts) -> Verdicts:
         yield NotApplicable("the firmware places nothing in flash")
     else:
         yield from judge_headroom(facts, "flash")
+    if facts.firmware:
+        beside = (d.source for d in facts.deployments if d.source.address is None)
+        for source in {source.name: source for source in beside}.values():
+            yield from _unplaced_model(facts, source)
+
+
+def _unplaced_model(facts: Facts, source: ModelSource) -> Verdicts:
+    """A model that is given beside the firmware takes flash that the image does not show."""
+    rows = [row for row in facts.ledger.margins if row.kind == "flash"]
+    capacity = facts.target.capacity("flash") if facts.target else 0
+    takes = f"{source.name} takes {in_bytes(source.size)}"
+    otherwise = "or waive this finding if it is kept in other storage"
+    if facts.target and 0 < capacity < source.size:
+        yield Problem.of_model(
+            source,
+            f"{takes}, and {facts.target.name} has only {in_bytes(capacity)} of flash",
+            f"use a smaller model or a larger part, {otherwise}",
+            level="error",
+        )
+    elif rows:
+        # It may take the place of an embedded model, or of what is reserved.
+        freed = max((embedded.size for embedded in facts.embedded), default=0)
+        row = max(rows, key=lambda each: each.spare)
+        room = row.spare + freed + facts.config.flash_reserve
+        if source.size > max(room - row.required, freed):
+            yield Problem.of_model(
+                source,
+                f"{takes}, and the firmware leaves {in_bytes(max(room, 0))} of {row.name} for "
+                f"it, of which the margin asks for {in_bytes(row.required)}",
+                f"free {in_bytes(source.size + row.required - room)} of flash, {otherwise}",
+            )

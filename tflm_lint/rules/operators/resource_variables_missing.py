@@ -55,3 +55,7 @@ def resource_variables_missing(facts: Facts) -> Verdicts:
                 f"nothing shows what the interpreter of {deployment.source.name} is given: "
                 "pass an ELF that can be replayed"
             )
+        elif has_resource_variables(facts, deployment) and not deployment.replayed:
+            yield Unchecked(
+                f"only replay shows whether the table of {deployment.source.name} is large enough"
+            )

@@ -19,8 +19,8 @@ def memory_regression(facts: Facts) -> Verdicts:
 
     ## What a pass rests on
 
-    Each figure that this run and the baseline both have is within the allowed growth, and there is
-    at least one.
+    Each figure that this run and the baseline both have is within the allowed growth, and this run
+    has figures of every kind that the baseline has.
 
     ## Example
 
@@ -37,6 +37,10 @@ def memory_regression(facts: Facts) -> Verdicts:
     config = facts.config
     if all(change.before is None or change.after is None for change in facts.changes):
         yield Unchecked("the baseline has no figure in common with this run")
+    else:
+        known = {change.kind for change in facts.changes if change.after is not None}
+        for kind in sorted({c.kind for c in facts.changes if c.before is not None} - known):
+            yield Unchecked(f"the baseline has {kind} figures, and this run has none")
     for change in facts.changes:
         if change.before is None or change.after is None:
             continue
