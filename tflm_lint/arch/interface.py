@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 if TYPE_CHECKING:
@@ -95,6 +96,10 @@ class Arch:
     def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
         """The encodings of the instructions that pass a small constant as a second argument."""
         return ()
+
+    def variadic_places(self, va_list: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """The number and address of each word of variable arguments, from a `va_list`'s words."""
+        return ((address // 4, address) for address in count(va_list[0], 4))
 
     def built_addresses(self, firmware: Firmware) -> Iterable[int]:
         """Roughly, the addresses that the code builds in parts, rather than holds as words."""

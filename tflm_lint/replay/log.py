@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 
-from tflm_lint.arch.instructions import WORD, signed
+from tflm_lint.arch.instructions import signed
 from tflm_lint.image.firmware import Firmware, Symbol
 from tflm_lint.image.names import parameter_types, qualified_name
 from tflm_lint.replay.machine import Machine
@@ -46,9 +46,9 @@ class Log:
         machine.spent += _FORMATTING_COST
         if is_variadic:
             words = ((i, machine.argument(i)) for i in count(position + 1))
-        else:  # a `va_list` is a pointer to the next argument
-            first = machine.argument(position + 1) // WORD
-            words = ((i, machine.memory.word(WORD * i)) for i in count(first))
+        else:
+            places = machine.arch.variadic_places(machine.arguments(position + 4)[position + 1 :])
+            words = ((i, machine.memory.word(address)) for i, address in places)
         template = machine.memory.text(machine.argument(position))
         line = " ".join(printf(template, words, machine.memory.text).split())
         if line and len(self.lines) < _MOST_LINES:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import TYPE_CHECKING
 
 from tflm_lint.arch.interface import Arch, ExceptionFrame
@@ -26,6 +28,13 @@ class Xtensa(Arch):
     def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
         """`movi.n a11` and `movi a11`."""
         return bytes([value & 0xF0 | 0xC, value << 4 & 0xF0 | 0xB]), bytes([0xB2, 0xA0, value])
+
+    def variadic_places(self, va_list: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """The first six words were saved from registers. On the stack, the count skips two."""
+        stack, registers, offset = va_list[:3]
+        for number in count(offset // 4):
+            if number not in (6, 7):
+                yield number, (registers if number < 6 else stack) + 4 * number
 
     def can_decode(self, built: Architecture) -> bool:
         return True

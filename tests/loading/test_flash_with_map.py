@@ -1,0 +1,94 @@
+"""A flash image with its map gives the verdict of the ELF image, and only with its own map."""
+
+import shutil
+
+import pytest
+
+from tests.support import flash_builder as build
+from tests.support.paths import FIRMWARE, REAL_IMAGES, ROOT, needs_real_images
+from tflm_lint import InputError, check
+from tflm_lint.loading.inputs import read_inputs
+
+XTENSA = ROOT / "fixtures" / "xtensa"
+FORMATS = {
+    "bin": lambda entry, pieces: build.raw(pieces),
+    "hex": lambda entry, pieces: build.records(pieces),
+    "uf2": lambda entry, pieces: build.uf2(pieces[0][0], build.raw(pieces)),
+    "esp": build.esp,
+    "merged": lambda entry, pieces: build.merged({0x10000: build.esp(entry, pieces)}),
+}
+
+
+def flashed(elf, kind, folder):
+    path = folder / f"app.{kind if kind in ('hex', 'uf2') else 'bin'}"
+    path.write_bytes(FORMATS[kind](*build.loaded(elf)))
+    return path
+
+
+def verdict(report):
+    return (
+        [(d.model.size, d.model.sha256, d.arena.size, d.need) for d in report.deployments],
+        [(stack.name, stack.worst_case, stack.size, stack.complete) for stack in report.stacks],
+        [(region.name, region.used) for region in report.regions],
+        [(f.rule, f.message) for f in report.findings if f.level != "note"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("elf", "kind"),
+    [
+        (FIRMWARE / "healthy.elf", "bin"),
+        (FIRMWARE / "arena_too_small.elf", "hex"),
+        (FIRMWARE / "stack_overflow.elf", "uf2"),
+        (FIRMWARE / "model_in_ram.elf", "bin"),
+        (FIRMWARE / "two_models.elf", "uf2"),
+        (FIRMWARE / "clang.elf", "hex"),
+        (FIRMWARE / "rv32.elf", "bin"),
+        (XTENSA / "healthy.elf", "esp"),
+        (XTENSA / "op_not_registered.elf", "merged"),
+    ],
+    ids=lambda value: getattr(value, "stem", value),
+)
+def test_the_verdict_is_that_of_the_elf_image(elf, kind, tmp_path):
+    report = check(flashed(elf, kind, tmp_path), elf.with_suffix(".map"))
+    assert verdict(report) == verdict(check(elf))
+    assert [file.kind for file in report.inputs] == ["flash", "map"]
+
+
+@pytest.mark.parametrize("name", ["app.map", "app.elf.map", "app.bin.map"])
+def test_the_map_beside_the_image_is_found(name, tmp_path):
+    shutil.copy(FIRMWARE / "healthy.map", tmp_path / name)
+    firmware = read_inputs([flashed(FIRMWARE / "healthy.elf", "bin", tmp_path)]).firmware
+    assert firmware.symbol("main")
+
+
+OTHER_LINKS = [
+    (FIRMWARE / "healthy.elf", "bin", FIRMWARE / "two_models.map", "the image has no"),
+    (FIRMWARE / "two_models.elf", "bin", FIRMWARE / "healthy.map", "code does not have"),
+    (FIRMWARE / "arena_too_small.elf", "hex", FIRMWARE / "healthy.map", "zeroed variables"),
+    (XTENSA / "arena_too_small.elf", "esp", XTENSA / "healthy.map", "zeroed variables"),
+    (XTENSA / "healthy.elf", "esp", XTENSA / "op_not_registered.map", "does not account for"),
+    (XTENSA / "healthy.elf", "esp", FIRMWARE / "healthy.map", "it is for arm"),
+]
+
+
+@pytest.mark.parametrize(("elf", "kind", "link_map", "cause"), OTHER_LINKS)
+def test_the_map_of_another_link_is_refused(elf, kind, link_map, cause, tmp_path):
+    with pytest.raises(InputError, match=f"is from another link than .*{cause}"):
+        read_inputs([flashed(elf, kind, tmp_path), link_map])
+
+
+@needs_real_images
+@pytest.mark.parametrize("name", ["stm32l552_cifar10", "c3_idf50_notflm", "esp32_notflm"])
+def test_static_functions_are_found_where_the_elf_image_has_them(name, tmp_path):
+    def starts(firmware):
+        functions = (s for s in firmware.symbols if s.kind == "function" and s.size)
+        return {s.address for s in functions if firmware.section_at(s.address)}
+
+    elf = REAL_IMAGES / f"{name}.elf"
+    real = read_inputs([elf]).firmware
+    found = read_inputs([flashed(elf, "hex", tmp_path), elf.with_suffix(".map")]).firmware
+    assert len(starts(real) - starts(found)) <= 1
+    for address in starts(found) - starts(real):  # labels of assembly code, which have no size
+        holder = real.symbol_at(address)
+        assert holder is None or holder.name.startswith("xthal")
