@@ -1,4 +1,4 @@
-"""Checks seeded mutations of models, images and maps: `python -m benchmarks.fuzz`.
+"""Checks seeded mutations of each kind of input file: `python -m benchmarks.fuzz`.
 
 Each must give a report that renders in every format, or a one-line InputError, within 5 s and
 1 GiB. The files that do not are kept. Needs Linux.
@@ -19,12 +19,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tflm_lint
+from tests.support import flash_builder
 from tflm_lint.output.formats import CHECK_FORMATS, render_check
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = ROOT / "fixtures" / "models"
 IMAGES = ROOT / "fixtures" / "firmware"
+XTENSA_IMAGES = ROOT / "fixtures" / "xtensa"
 MAP_SAMPLES = ROOT / "tests" / "image" / "maps" / "samples"
 MAP_COMPANION = MODELS / "op_softmax_int8.tflite"
 SECONDS = 5
@@ -80,6 +82,33 @@ class Kind:
     originals: list[Path]
     mutate: Callable[[bytearray, random.Random], None]
     companions: tuple[Path, ...] = ()
+    # Makes a flash image of an ELF image's entry point and contents. Its map then goes with it.
+    flash: Callable[[int, list[tuple[int, bytes]]], bytes] | None = None
+
+    def mutated(self, original: Path, dice: random.Random) -> bytes:
+        """A flash image has checksums, so half the time it is made from mutated contents."""
+        if self.flash is None:
+            return _mutated(original.read_bytes(), self.mutate, dice)
+        entry, pieces = flash_builder.loaded(original)
+        if dice.getrandbits(1):
+            return _mutated(self.flash(entry, pieces), self.mutate, dice)
+        at = dice.randrange(len(pieces))
+        address, content = pieces[at]
+        pieces[at] = address, _mutated(content, mutate_binary, dice)[: len(content)]
+        return self.flash(entry, pieces)
+
+
+def _mutated(
+    content: bytes, mutate: Callable[[bytearray, random.Random], None], dice: random.Random
+) -> bytes:
+    data = bytearray(content)
+    for _ in range(dice.choice((1, 1, 2, 4, 16))):
+        mutate(data, dice)
+    return bytes(data)
+
+
+FLASHED = [IMAGES / f"{name}.elf" for name in ("healthy", "two_models", "rv32")]
+XTENSA = [XTENSA_IMAGES / "healthy.elf"]
 
 
 KINDS = {
@@ -96,27 +125,32 @@ KINDS = {
         mutate_text,
         (MAP_COMPANION,),
     ),
+    "xtensa": Kind(XTENSA, mutate_binary),
+    "esp": Kind(XTENSA, mutate_binary, flash=flash_builder.esp),
+    "merged": Kind(XTENSA, mutate_binary, flash=flash_builder.FORMATS["merged"]),
+    "bin": Kind(FLASHED, mutate_binary, flash=flash_builder.FORMATS["bin"]),
+    "hex": Kind(FLASHED, mutate_text, flash=flash_builder.FORMATS["hex"]),
+    "uf2": Kind(FLASHED, mutate_binary, flash=flash_builder.FORMATS["uf2"]),
 }
 
 
 def check_mutation(kind_name: str, seed: int, folder: Path) -> bool:
     """Write one mutation into `folder` and check it. True for a report, False for a refusal."""
     kind, dice = KINDS[kind_name], random.Random(f"{kind_name} {seed}")
-    data = bytearray(dice.choice(kind.originals).read_bytes())
-    for _ in range(dice.choice((1, 1, 2, 4, 16))):
-        kind.mutate(data, dice)
-    path = folder / "mutation"
-    path.write_bytes(data)
+    original, path = dice.choice(kind.originals), folder / "mutation"
+    path.write_bytes(kind.mutated(original, dice))
+    has_map = kind.flash is not None and dice.randrange(4) > 0
+    companions = (original.with_suffix(".map"),) if has_map else kind.companions
     try:
         report = tflm_lint.check(
             path,
-            *kind.companions,
+            *companions,
             kernels=dice.choice(KERNEL_LIBRARIES) if kind_name == "model" else None,
             target=dice.choice((None, "nucleo-f411re")),
             source_root=IMAGES,
         )
     except tflm_lint.InputError as error:
-        if "\n" in str(error) or not str(error).startswith(str(path)):
+        if "\n" in str(error) or not str(error).startswith(tuple(map(str, (path, *companions)))):
             raise
         return False
     for output_format in CHECK_FORMATS:

@@ -10,25 +10,18 @@ from tflm_lint import InputError, check
 from tflm_lint.loading.inputs import read_inputs
 
 XTENSA = ROOT / "fixtures" / "xtensa"
-FORMATS = {
-    "bin": lambda entry, pieces: build.raw(pieces),
-    "hex": lambda entry, pieces: build.records(pieces),
-    "uf2": lambda entry, pieces: build.uf2(pieces[0][0], build.raw(pieces)),
-    "esp": build.esp,
-    "merged": lambda entry, pieces: build.merged({0x10000: build.esp(entry, pieces)}),
-}
 
 
 def flashed(elf, kind, folder):
     path = folder / f"app.{kind if kind in ('hex', 'uf2') else 'bin'}"
-    path.write_bytes(FORMATS[kind](*build.loaded(elf)))
+    path.write_bytes(build.FORMATS[kind](*build.loaded(elf)))
     return path
 
 
 def verdict(report):
     return (
         [(d.model.size, d.model.sha256, d.arena.size, d.need) for d in report.deployments],
-        [(stack.name, stack.worst_case, stack.size, stack.complete) for stack in report.stacks],
+        [(stack.name, stack.worst_case, stack.complete) for stack in report.stacks],
         [(region.name, region.used) for region in report.regions],
         [(f.rule, f.message) for f in report.findings if f.level != "note"],
     )

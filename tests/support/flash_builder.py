@@ -67,8 +67,20 @@ def merged(applications, bootloader_at=0):
     rows = [(1, 2, 0x9000, 0x6000, b"nvs")]
     rows += [(0, n, offset, 1 << 20, b"app%d" % n) for n, offset in enumerate(applications)]
     table = b"".join(struct.pack("<2sBBII16s4x", b"\xaa\x50", *row) for row in rows)
-    flash = (b"\xff" * bootloader_at + esp(0x403C9000, [(0x403C9000, b"boot")])).ljust(0x8000, b"\xff")
+    flash = (b"\xff" * bootloader_at + esp(0x403C9000, [(0x403C9000, b"boot")])).ljust(
+        0x8000, b"\xff"
+    )
     flash += table
     for offset, image in applications.items():
         flash = flash.ljust(offset, b"\xff") + image
     return flash
+
+
+# Each makes a file of an entry point and pieces.
+FORMATS = {
+    "bin": lambda entry, pieces: raw(pieces),
+    "hex": lambda entry, pieces: records(pieces),
+    "uf2": lambda entry, pieces: uf2(pieces[0][0], raw(pieces)),
+    "esp": esp,
+    "merged": lambda entry, pieces: merged({0x10000: esp(entry, pieces)}),
+}

@@ -4,7 +4,7 @@ from tflm_lint.code.program import Program, load_program
 from tflm_lint.image.firmware import Firmware, LinkMap, OtherLinkError
 from tflm_lint.image.flash.contents import FlashImage
 from tflm_lint.image.flash.firmware import firmware_with_map
-from tflm_lint.loading.unnamed_functions import with_unnamed_functions
+from tflm_lint.loading.unnamed_functions import with_code_in_own_sections, with_unnamed_functions
 
 _SAMPLE = 150
 _LONGEST_SAMPLED = 400
@@ -23,6 +23,8 @@ def join(path: str, image: FlashImage, link_map: LinkMap) -> Firmware:
     program = load_program(firmware)
     if program is None:
         return firmware
+    if (with_code := with_code_in_own_sections(program)) is not firmware:
+        firmware, program = with_code, Program(with_code)
     constants = set(program.arch.built_addresses(firmware))
     for section in firmware.sections:
         constants.update(program.layout.words(section.address, section.end))

@@ -1,4 +1,4 @@
-"""Finds the static functions that a linker map leaves out.
+"""Finds the functions that a linker map leaves out.
 
 A map lists only global symbols. A static function shows by its section's name, unless it was built
 without `-ffunction-sections` or has been put in a section such as `.iram1.5`.
@@ -13,9 +13,41 @@ from itertools import pairwise
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Program
 from tflm_lint.image.firmware import Contribution, Firmware, Symbol
-from tflm_lint.image.maps.section_names import VENEERS, holds_functions
+from tflm_lint.image.maps.section_names import VENEERS, content_of, holds_functions
 
 _OBJECT_FILE = re.compile(r"([^/\\()]*?)(?:\.o|\.obj)?\)?$")
+
+
+def with_code_in_own_sections(program: Program) -> Firmware:
+    """A section with a name of the project's own holds code if it is called, or starts the core."""
+    firmware, targets = program.firmware, {*program.branch_targets()}
+    parts = [
+        part
+        for part in (firmware.link_map.contributions if firmware.link_map else ())
+        if content_of(part.name) is None
+        and not holds_functions(part.name)
+        and (
+            part.address == firmware.entry
+            or (part.address in targets and program.calls_to(part.address))
+        )
+    ]
+    if not (parts and firmware.link_map):
+        return firmware
+    spans = [range(part.address, part.address + part.size) for part in parts]
+    renamed = {part: part._replace(name=".text") for part in parts}
+    contributions = tuple(renamed.get(part, part) for part in firmware.link_map.contributions)
+    return replace(
+        firmware,
+        sections=tuple(
+            replace(s, executable=True) if any(s.address <= p.start < s.end for p in spans) else s
+            for s in firmware.sections
+        ),
+        symbols=tuple(
+            s._replace(kind="function") if s.size and any(s.address in p for p in spans) else s
+            for s in firmware.symbols
+        ),
+        link_map=replace(firmware.link_map, contributions=contributions),
+    )
 
 
 def with_unnamed_functions(program: Program, constants: set[int]) -> Firmware:

@@ -116,7 +116,8 @@ class CortexM(Arch):
         return "-m" in (built.variant or "-m")
 
     def exception_frame(self, built: Architecture) -> ExceptionFrame:
-        return _FPU_FRAME if built.fpu in ("single", "double") or built.mve else _FRAME
+        """An image that does not say may use the FPU."""
+        return _FRAME if built.fpu == "none" and not built.mve else _FPU_FRAME
 
     def why_not_emulated(self, built: Architecture) -> str | None:
         # Unicorn runs some of its instructions wrongly, without a fault.
