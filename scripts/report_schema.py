@@ -8,9 +8,14 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from tflm_lint.arena_report import ArenaReport
 from tflm_lint.report import NOT_IN_JSON, Report
+from tflm_lint.shrink.report import ShrinkReport
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-SCHEMAS = {"report.schema.json": Report, "arena.schema.json": ArenaReport}
+SCHEMAS = {
+    "report.schema.json": Report,
+    "arena.schema.json": ArenaReport,
+    "shrink.schema.json": ShrinkReport,
+}
 _SCALARS = {float: "number", int: "integer", str: "string", bool: "boolean", NoneType: "null"}
 
 

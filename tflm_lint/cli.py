@@ -12,7 +12,14 @@ import click
 
 from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.version import __version__
-from tflm_lint.output.formats import ARENA_FORMATS, CHECK_FORMATS, render_arena, render_check
+from tflm_lint.output.formats import (
+    ARENA_FORMATS,
+    CHECK_FORMATS,
+    SHRINK_FORMATS,
+    render_arena,
+    render_check,
+    render_shrink,
+)
 from tflm_lint.output.printable import printable
 from tflm_lint.output.streams import complain, show, show_diff, terminal_width
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
@@ -150,6 +157,33 @@ def embed(model: str, output: str, name: str) -> None:
     from tflm_lint.commands.embed import embed as write
 
     show(printable(f"wrote {' and '.join(map(str, write(model, output, name)))}") + "\n")
+
+
+@commands.command()
+@click.argument("file", metavar="MODEL")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The .tflite file to write.")
+@_target
+@_kernels
+@click.option("--fit", metavar="SIZE", help="Stop at the cheapest rewrite that fits this arena.")
+@click.option("--max-extra-work", metavar="20%", help="How many more multiply-accumulates.")
+@click.option("--keep-metadata", multiple=True, metavar="NAME", help="Metadata that you read.")
+@_config
+@_format(SHRINK_FORMATS)
+def shrink(output: str, format_: str, **options: Any) -> int:
+    """Rewrite a model to need a smaller arena, with the same results to the bit.
+
+    Exits with 1, and writes nothing, when no rewrite fits or the model will not run.
+    """
+    from tflm_lint.commands.shrink import shrink_model
+    from tflm_lint.core.files import replacing
+    from tflm_lint.output.progress import progress_on_terminal
+
+    with progress_on_terminal(delay=0.5) as progress:
+        progress("Reading the model")
+        report, data = shrink_model(output=Path(output), **options, progress=progress)
+    with replacing({} if data is None else {Path(output): data}):
+        show(render_shrink(format_, report))
+    return _FINDINGS if report.problems else 0
 
 
 @commands.command()

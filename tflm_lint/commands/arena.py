@@ -5,16 +5,20 @@ from dataclasses import replace
 from tflm_lint.analysis.model_set import declarations_for
 from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain
 from tflm_lint.arena_report import ArenaPlan, ArenaReport, Registration, Saving
-from tflm_lint.commands.options import StrPath, choose_target, find_config, kernels_option
-from tflm_lint.core.errors import InputError, parse_option
+from tflm_lint.commands.options import (
+    StrPath,
+    choose_target,
+    find_config,
+    kernels_option,
+    one_model,
+)
+from tflm_lint.core.errors import parse_option
 from tflm_lint.core.sizes import Margin, align_up
 from tflm_lint.core.toml_table import pick
 from tflm_lint.core.version import __version__
-from tflm_lint.loading.inputs import read_inputs
 from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
 from tflm_lint.runtime.advice import Adviser
 from tflm_lint.runtime.kernels.catalogue import kernel_for
-from tflm_lint.runtime.results import Fault
 from tflm_lint.vocabulary import ARENA_ALIGNMENT, KERNEL_LIBRARIES, PLANNERS
 
 
@@ -29,21 +33,16 @@ def explain_arena(
     settings = find_config(config)
     profile = choose_target(target, settings)
     chosen = kernels_option(kernels) or settings.kernels or (profile and profile.kernels)
-    sources = read_inputs([str(file)]).models
-    if len(sources) != 1:
-        raise InputError(f"{file}: `arena` takes one model, as a .tflite file or a C array")
-    source = sources[0]
-    if source.model is None:
-        raise InputError(f"{file}: {source.problem}")
+    source, model = one_model(file, "arena")
     declared = next(iter(declarations_for(source, settings)), None)
     libraries = [chosen] if chosen else KERNEL_LIBRARIES
     toolchains = [choose_toolchain(library, settings, profile) for library in libraries]
     planner = parse_option("--planner", planner, lambda name: pick(name, PLANNERS, "planner"))
     planner = planner or (declared and declared.planner) or PLANNERS[0]
     room = parse_option("--margin", margin, Margin.parse) or settings.margins.arena
-    operators = {operator.name: operator for _, operator in source.model.operators()}
+    operators = {operator.name: operator for _, operator in model.operators()}
     found = {name: kernel_for(operators[name], libraries[0]) for name in sorted(operators)}
-    adviser = Adviser(source.model)
+    adviser = Adviser(model)
     return ArenaReport(
         schema=SCHEMA_VERSION,
         tool=Tool("tflm-lint", __version__),
@@ -61,7 +60,7 @@ def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) 
     unmodelled = (f"{name} is not modelled" for name in simulation.unmodelled)
     plan = ArenaPlan(
         runtime.kernels,
-        problems=tuple(dict.fromkeys(map(_sentence, simulation.faults))),
+        problems=tuple(dict.fromkeys(fault.sentence for fault in simulation.faults)),
         assumptions=(*toolchain.assumptions, *unmodelled),
     )
     allocation = simulation.allocation
@@ -80,7 +79,3 @@ def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) 
         layout=allocation.layout,
         advice=tuple(Saving(advice.change, advice.saving) for advice in adviser.advice(runtime)),
     )
-
-
-def _sentence(fault: Fault) -> str:
-    return f"{fault.operator.name if fault.operator else 'the model'} {fault.cause}"

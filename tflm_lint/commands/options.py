@@ -1,4 +1,4 @@
-"""The options that `check` and `arena` share."""
+"""The options that the commands share."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,9 @@ from tflm_lint.analysis.locations import default_source_root
 from tflm_lint.config import FILE_NAME, Config, load_config
 from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.toml_table import pick
+from tflm_lint.loading.inputs import read_inputs
+from tflm_lint.model.graph import Model
+from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.targets.profile import Target
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
@@ -16,6 +19,15 @@ StrPath = str | os.PathLike[str]
 
 def kernels_option(name: str | None) -> str | None:
     return parse_option("--kernels", name, lambda n: pick(n, KERNEL_LIBRARIES, "kernel library"))
+
+
+def one_model(file: StrPath, command: str) -> tuple[ModelSource, Model]:
+    sources = read_inputs([str(file)]).models
+    if len(sources) != 1:
+        raise InputError(f"{file}: `{command}` takes one model, as a .tflite file or a C array")
+    if sources[0].model is None:
+        raise InputError(f"{file}: {sources[0].problem}")
+    return sources[0], sources[0].model
 
 
 def source_root_option(folder: StrPath | None) -> Path:

@@ -23,7 +23,7 @@ def destinations(outputs: Sequence[str], formats: Sequence[str]) -> dict[Path, s
             path = Path(file).expanduser()  # not every shell expands a `~` after `=`
         except RuntimeError as error:
             raise InputError(f"--output: {file}: there is no such user or home folder") from error
-        if not path.is_char_device() and _is_one_of(path, found):
+        if not path.is_char_device() and is_one_of(path, found):
             raise InputError(f"--output: {file} is named twice")
         found[path] = str(parse_option("--output", name, lambda n: pick(n, formats, "format")))
     return found
@@ -33,11 +33,11 @@ def refuse_to_overwrite_inputs(files: Mapping[Path, str], report: Report) -> Non
     """Only the baseline may be replaced, and only by a report that can be the next one."""
     for path, name in files.items():
         kept = [file.path for file in report.inputs if (file.kind, name) != ("baseline", "json")]
-        if _is_one_of(path, map(Path, (*kept, *report.unused_inputs))):
+        if is_one_of(path, map(Path, (*kept, *report.unused_inputs))):
             raise InputError(f"{path}: --output would overwrite one of the inputs")
 
 
-def _is_one_of(path: Path, others: Iterable[Path]) -> bool:
+def is_one_of(path: Path, others: Iterable[Path]) -> bool:
     for other in others:
         with suppress(OSError):
             if os.path.realpath(path) == os.path.realpath(other) or path.samefile(other):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tflm_lint.arena_report import ArenaReport
     from tflm_lint.report import Report
+    from tflm_lint.shrink.report import ShrinkReport
 
 CHECK_FORMATS = {
     "text": "text",
@@ -17,6 +18,7 @@ CHECK_FORMATS = {
     "html": "signoff",
 }
 ARENA_FORMATS = {"text": "arena_text", "json": "json_report", "header": "header", "svg": "svg"}
+SHRINK_FORMATS = {"text": "shrink_text", "json": "json_report"}
 
 
 def render_check(
@@ -31,6 +33,10 @@ def render_check(
 
 def render_arena(name: str, report: "ArenaReport") -> str:
     return _render(ARENA_FORMATS[name], report)
+
+
+def render_shrink(name: str, report: "ShrinkReport") -> str:
+    return _render(SHRINK_FORMATS[name], report)
 
 
 def _render(module: str, *arguments: object) -> str:

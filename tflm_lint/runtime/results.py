@@ -33,6 +33,10 @@ class Fault:
     remedy: str | None = None  # where the kernel knows a better fix than the rule's usual one
     needs_assertions: bool = False  # a faulty assertion: built with NDEBUG, the model runs
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.operator.name if self.operator else 'the model'} {self.cause}"
+
 
 class ScratchUse(NamedTuple):
     """The scratch bytes that one operator requests."""

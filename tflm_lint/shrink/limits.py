@@ -1,14 +1,24 @@
 """What a rewrite cannot be shown to preserve. Each reason completes "left alone: ..."."""
 
 from tflm_lint.model.graph import OPTIONAL_TENSOR, Model, Subgraph
+from tflm_lint.model.schema import OPERATOR_CODES
 from tflm_lint.runtime.ethos_u import is_ethos_u
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.offline_plan import has_offline_plan
 from tflm_lint.runtime.planners import PLANNERS
+from tflm_lint.runtime.results import Fault
 from tflm_lint.runtime.settings import Runtime
 
 # These keep data in an output from one inference to the next, or place their outputs themselves.
 _OWN_THEIR_OUTPUTS = ("CIRCULAR_BUFFER", "TFLM_DECODE")
+
+
+def stops_the_model(fault: Fault) -> bool:
+    """The application may register a custom operator, and may build without assertions."""
+    is_custom = fault.operator is not None and fault.operator.name not in OPERATOR_CODES
+    if fault.kind == "unsupported" and is_custom:
+        return False
+    return not fault.needs_assertions and str(fault.kind) != "wrong-result"
 
 
 def why_untouched(model: Model, runtime: Runtime) -> str | None:

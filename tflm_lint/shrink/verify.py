@@ -9,30 +9,39 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tflm_lint.model.editing import with_main
+from tflm_lint.model.graph import Model, Subgraph
 from tflm_lint.model.reader import read_model
+from tflm_lint.model.writer import write_model
 from tflm_lint.shrink.report import Verification
 
 _ROUNDS = 6  # on one interpreter, so that state carries over
 _TIME_LIMIT = 600
 _SPARE_ARENA = 1 << 20
 _LOADED = "loaded"
+_DECISIONS = ("ARG_MAX", "LOGISTIC", "SOFTMAX")
+_FORMATS = ("DEQUANTIZE", "QUANTIZE", "RESHAPE")
 
 
 class MismatchError(Exception):
     """The rewritten model does not give the original's outputs. Completes "the result ..."."""
 
 
-def verify(original: bytes, rewritten: bytes, arena: int) -> Verification:
+def verify(original: Model, rewritten: Model, arena: int) -> Verification:
     """`arena` is what the original needs on a target. Raises MismatchError."""
     if importlib.util.find_spec("tflite_micro") is None:
         return Verification("not-run", "install `tflm-lint[verify]` to run both models in TFLM")
+    pairs = [(original.data, rewritten.data), *_before_the_decision(original, rewritten)]
+    models = [data for side in zip(*pairs, strict=True) for data in side]
+    count = _ROUNDS * len(pairs)
     # Indices, square roots and the like fail on some inputs. Small positive ones suit them all.
     for is_tame in False, True:
-        job = pickle.dumps(((original, rewritten), 4 * arena + _SPARE_ARENA, is_tame))
+        job = pickle.dumps((models, 4 * arena + _SPARE_ARENA, is_tame))
         try:
             # -P keeps the user's own modules in the current folder from being imported.
             command = sys.executable, "-P", "-m", __name__
@@ -42,13 +51,36 @@ def verify(original: bytes, rewritten: bytes, arena: int) -> Verification:
         loaded, *digests = done.stdout.decode(errors="replace").split() or [""]
         if loaded != _LOADED:
             return Verification("not-run", "TFLM's wheel is installed, and cannot be imported")
-        if len(digests) >= _ROUNDS:
-            if len(digests) < 2 * _ROUNDS:
+        if len(digests) >= count:
+            if len(digests) < 2 * count:
                 raise MismatchError("fails in TFLM's wheel, where the original runs")
-            if digests[:_ROUNDS] != digests[_ROUNDS:]:
+            if digests[:count] != digests[count:]:
                 raise MismatchError("gives other outputs than the original in TFLM's wheel")
             return Verification("identical", f"in TFLM's wheel, on {_ROUNDS} random inputs")
     return Verification("not-run", "TFLM's wheel cannot run the original on random inputs")
+
+
+def _before_the_decision(original: Model, rewritten: Model) -> Iterator[tuple[bytes, bytes]]:
+    """Both models without a final softmax or the like, which may answer all noise alike."""
+    mains = [model.subgraphs[0] for model in (original, rewritten)]
+    is_cut = False
+    while len(names := set(map(_last_step, mains))) == 1 and names <= {*_DECISIONS, *_FORMATS}:
+        is_cut = is_cut or names <= {*_DECISIONS}
+        mains = [
+            replace(main, operators=main.operators[:-1], outputs=main.operators[-1].inputs[:1])
+            for main in mains
+        ]
+    if is_cut:
+        yield (
+            write_model(with_main(original, mains[0])),
+            write_model(with_main(rewritten, mains[1])),
+        )
+
+
+def _last_step(main: Subgraph) -> str | None:
+    """The last operator, if it writes the only output and is not the first too."""
+    is_last = len(main.operators) > 1 and main.operators[-1].outputs == main.outputs
+    return main.operators[-1].name if is_last else None
 
 
 def _digests(runtime: Any, data: bytes, arena: int, is_tame: bool) -> Iterator[str]:
