@@ -84,6 +84,7 @@ class FlowAnalysis:
         self._body = body
         self._values = values
         self._flow = Flow()
+        self._deepened: set[int] = set()  # the loops that have been entered again with less stack
 
     def run(self) -> Flow:
         blocks = self._body.blocks(self._program.returns)
@@ -95,17 +96,18 @@ class FlowAnalysis:
         arrivals: dict[int, dict[int, State]] = {self._body.entry: {-1: self._entry_state()}}
         before: dict[int, State] = {}
         visits = [0] * len(order)
-        waiting = [0] if order else []
+        # A branch back waits for the next sweep, or each would start a large loop over again.
+        waiting = [(0, 0)] if order else []
         while waiting:
-            number = heapq.heappop(waiting)
-            if waiting and waiting[0] == number:  # several ways in have changed; once will do
+            sweep, number = turn = heapq.heappop(waiting)
+            if waiting and waiting[0] == turn:  # several ways in have changed; once will do
                 continue
             start = order[number]
             state = self._merge(start, number, arrivals[start], before.get(start))
             if state == before.get(start):
                 continue
             visits[number] += 1
-            if visits[number] > _MOST_VISITS:  # only a loop that pushes never settles
+            if visits[number] > _MOST_VISITS:
                 self._flow.is_dynamic = True
                 continue
             before[start] = state
@@ -114,7 +116,7 @@ class FlowAnalysis:
             for successor in blocks[start].successors:
                 if successor in rank:
                     arrivals.setdefault(successor, {})[number] = state
-                    heapq.heappush(waiting, rank[successor])
+                    heapq.heappush(waiting, (sweep + (rank[successor] <= number), rank[successor]))
         return self._flow
 
     def _entry_state(self) -> State:
@@ -148,6 +150,10 @@ class FlowAnalysis:
             values = {state[key] for state in arrivals.values()}
             if key == STACK_POINTER:
                 merged[key] = min(values, key=lambda value: stack_offset(value) or 0)
+                if is_loop and old and merged[key] != old[key] and start in self._deepened:
+                    self._flow.is_dynamic, merged[key] = True, old[key]  # each round pushes more
+                elif is_loop and old and merged[key] != old[key]:
+                    self._deepened.add(start)
             elif is_loop:
                 initial = {state[key] for state in entering}
                 merged[key] = _in_loop((start, key), initial, values, (old or {}).get(key))

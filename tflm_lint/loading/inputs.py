@@ -173,7 +173,7 @@ def _with_map(image: Firmware, given: Sequence[_File]) -> tuple[Firmware, _File 
     if image.flash and given and not chosen:
         raise InputError(f"{notes[0].partition(': ')[2]}; build both again")
     if image.flash and not chosen:
-        raise InputError(f"{image.path}: {image.flash}; pass its linker map too")
+        notes.append(f"{image.path} is {image.flash}; pass its linker map too, for a full check")
     return joined, chosen, notes
 
 

@@ -1,7 +1,7 @@
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.names import short_name
 from tflm_lint.linked.arenas import arena_pointer
-from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Verdicts, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
 _LISTED = 5
 
@@ -14,7 +14,8 @@ def arena_not_found(facts: Facts) -> Verdicts:
 
     Fires when there are firmware and a model, and neither replay, the interpreter's call site,
     the symbols nor the configuration gives an arena size. It lists the largest writable
-    variables as candidates.
+    variables as candidates. A flash image without its map never shows an arena, so there the rule
+    is unchecked.
 
     ## Why it matters
 
@@ -37,6 +38,9 @@ def arena_not_found(facts: Facts) -> Verdicts:
     """
     if facts.firmware is None or not facts.deployments:
         yield NotApplicable("it needs both firmware and a model")
+        return
+    if facts.firmware.is_flash_alone and not all(d.arena for d in facts.deployments):
+        yield Unchecked("a flash image does not show its arena: pass its map, or `--arena-size`")
         return
     candidates = facts.arena_candidates[:_LISTED]
     listed = ", ".join(f"{short_name(s.name)} ({in_bytes(s.size)})" for s in candidates)

@@ -3,7 +3,7 @@ from tflm_lint.analysis.memory.results import KINDS, Overflow
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
-from tflm_lint.rules.memory.headroom import LISTED, NAME_A_TARGET, fits_no_ram
+from tflm_lint.rules.memory.headroom import LISTED, NAME_A_TARGET, fits_no_ram, not_shown
 from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
 from tflm_lint.targets.profile import Target
 
@@ -48,7 +48,10 @@ def region_overflow(facts: Facts) -> Verdicts:
     if is_for_another_machine(facts):
         yield Unchecked("the firmware is for another processor than the target's")
         return
-    yield from (_overflow(facts, overflow) for overflow in facts.ledger.overflows)
+    for overflow in facts.ledger.overflows:
+        yield not_shown(facts, overflow.kind) or _overflow(facts, overflow)
+    if unchecked := not_shown(facts, "ram"):
+        yield unchecked
     if target is None or not target.memories:
         yield Unchecked(f"the memory that really exists is unknown: {NAME_A_TARGET}")
         return

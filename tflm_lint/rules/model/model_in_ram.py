@@ -3,7 +3,7 @@ from tflm_lint.fixes.requests import Help, MakeModelConst
 from tflm_lint.image.firmware import Section
 from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.rules.model.placement import placed_models, unplaced
-from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 
 
 @rule("warning", needs_firmware=True)
@@ -39,6 +39,9 @@ def model_in_ram(facts: Facts) -> Verdicts:
     ```
     """
     yield from unplaced(facts)
+    flash = facts.firmware.flash if facts.firmware and facts.firmware.is_flash_alone else None
+    if flash and flash.format != "esp":
+        yield Unchecked("a flash image does not show what is copied to RAM: pass its map")
     for source in placed_models(facts):
         cost = f"takes {in_bytes(source.size)} of RAM" if source.size else "takes RAM"
         add_const: Help = MakeModelConst(source, help="declare its array as `const`")
