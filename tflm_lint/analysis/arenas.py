@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tflm_lint.analysis.deployment import Arena
+from tflm_lint.analysis.contradictions import Contradiction
+from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.core.toml_table import suggestion
@@ -29,17 +30,25 @@ def constructed_arena(firmware: Firmware, construction: Construction) -> Arena |
     return Arena(name, storage, construction.arena_size, address, symbol, construction.caller)
 
 
-def visible_arenas(firmware: Firmware, constructions: Sequence[Construction]) -> list[Arena]:
-    """Every arena that the firmware shows, the largest first."""
+def visible_arenas(
+    firmware: Firmware, constructions: Sequence[Construction], models: int
+) -> list[Arena]:
+    """Every arena that the firmware shows for that many embedded models, the largest first."""
     found = [arena for c in constructions if (arena := constructed_arena(firmware, c))]
     if not found or len(found) < len(constructions):
         found += [
             _whole(symbol)
-            for symbol in static_arenas(firmware)
+            for symbol in static_arenas(firmware, max(models, len(constructions)))
             if all(arena.symbol != symbol for arena in found)
         ]
     distinct = {(arena.storage, arena.address, arena.size): arena for arena in found}
     return sorted(distinct.values(), key=lambda arena: -arena.usable)
+
+
+def unnamed_room(firmware: Firmware, visible: Sequence[Arena]) -> int:
+    """The size of the largest variable that may be an arena, although nothing shows it."""
+    seen = {arena.symbol for arena in visible}
+    return max((s.size for s in arena_candidates(firmware) if s not in seen), default=0)
 
 
 def declared_arena(
@@ -52,11 +61,56 @@ def declared_arena(
     """The arena that a flag or a `[[deployment]]` asks for, if either does."""
     symbol = _named_symbol(firmware, name, size, location) if firmware and name else None
     if size is not None:
-        declared = Arena(name, "declared", size, location=location)
+        declared = Arena(name, "declared", size, location=location, is_declared=True)
         return replace(declared, address=symbol.address, symbol=symbol) if symbol else declared
     if symbol and constructed and constructed.symbol == symbol:
         return constructed  # it may pass only a part of the object
-    return _whole(symbol) if symbol else None
+    return replace(_whole(symbol), location=location, is_declared=True) if symbol else None
+
+
+def reconciled(deployment: Deployment, asked: Arena) -> Deployment:
+    """Give a deployment the arena that the user asks for, unless the image shows a lesser one."""
+    shown, is_guessed = deployment.arena, deployment.arena_is_guessed
+    if is_guessed and asked.symbol:
+        shown = None
+    if asked.symbol and not (shown and shown.owner):
+        # Only the constructor's call can show that the user names the wrong variable.
+        is_sized = asked.symbol.size > _POINTER_SIZE_LIMIT and asked.storage == "declared"
+        shown = _whole(asked.symbol) if is_sized else None
+    elif is_guessed and shown:
+        may_be_unseen = (deployment.unnamed_room or 0) >= asked.size
+        shown = None if may_be_unseen else max((shown, *deployment.other_arenas), key=_size)
+    settled = replace(
+        deployment, arena=asked, arena_is_guessed=False, other_arenas=(), unnamed_room=None
+    )
+    if shown is None:
+        return settled
+    is_exact = shown.owner is not None and not is_guessed
+    is_same_place = asked.symbol in (None, shown.symbol)
+    if is_exact and is_same_place and asked.size == shown.size:
+        return replace(settled, arena=shown)
+    if shown.symbol and asked.address is None and not is_guessed:
+        asked = replace(asked, address=shown.address, symbol=shown.symbol)
+    if asked.size <= shown.size and not is_exact:  # it may be a part of the variable
+        return replace(settled, arena=asked)
+    is_used = asked.size < shown.size and not shown.overrun
+    what = shown.name or f"an arena on the {shown.storage}"
+    stale = Contradiction(
+        "arena-size" if asked.storage == "declared" else "arena",
+        asked.size if asked.storage == "declared" else asked.name or "",
+        f"the interpreter of {deployment.source.name} is given {what}, of {in_bytes(shown.size)}"
+        if is_exact
+        else f"{what} has only {in_bytes(shown.size)}",
+        deployment.source.name,
+        asked.location,
+        is_used,
+    )
+    contradictions = (*deployment.contradictions, stale)
+    return replace(settled, arena=asked if is_used else shown, contradictions=contradictions)
+
+
+def _size(arena: Arena) -> int:
+    return arena.size
 
 
 def _whole(symbol: Symbol) -> Arena:

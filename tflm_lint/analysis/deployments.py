@@ -1,14 +1,22 @@
 """Pairs each model with its interpreter and its arena."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflm_lint.analysis.arenas import constructed_arena, declared_arena, visible_arenas
+from tflm_lint.analysis.arenas import (
+    constructed_arena,
+    declared_arena,
+    reconciled,
+    unnamed_room,
+    visible_arenas,
+)
+from tflm_lint.analysis.contradictions import Contradiction
 from tflm_lint.analysis.deployment import Arena, Deployment, Interpreter, Need
 from tflm_lint.analysis.model_set import declarations_for
 from tflm_lint.analysis.need import (
     holds,
+    least_need,
     modelled_need,
     replay_applies,
     replayed_need,
@@ -16,6 +24,7 @@ from tflm_lint.analysis.need import (
 )
 from tflm_lint.analysis.toolchain import Toolchain
 from tflm_lint.config import Config, DeclaredDeployment
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.construction import Construction
 from tflm_lint.linked.models import occurs_outside_models
@@ -47,7 +56,8 @@ class Setting(NamedTuple):
 
 def deploy(models: Sequence[ModelSource], setting: Setting) -> tuple[Deployment, ...]:
     constructions = [interpreter.construction for interpreter in setting.interpreters]
-    visible = visible_arenas(setting.firmware, constructions) if setting.firmware else []
+    firmware, count = setting.firmware, len(setting.embedded)
+    visible = visible_arenas(firmware, constructions, count) if firmware else []
     deployments = [each for source in models for each in _deploy(source, setting, visible)]
     return tuple(
         _with_verdict(with_sharing(d, deployments, constructions), setting) for d in deployments
@@ -64,25 +74,45 @@ def _deploy(source: ModelSource, setting: Setting, visible: Sequence[Arena]) -> 
             deployment = _analysed(source, setting, declared, interpreter)
             constructed = _arena_of(interpreter, setting)
             asked = _asked_arena(setting, declared, constructed)
-            deployment = _with_arena(deployment, asked, constructed, visible)
+            deployment = _with_arena(deployment, setting, constructed, visible)
+            deployment = _with_split(reconciled(deployment, asked) if asked else deployment)
             distinct.setdefault(_circumstances(deployment), deployment)
     return list(distinct.values())
 
 
 def _with_arena(
-    deployment: Deployment, asked: Arena | None, constructed: Arena | None, visible: Sequence[Arena]
+    deployment: Deployment, setting: Setting, constructed: Arena | None, visible: Sequence[Arena]
 ) -> Deployment:
+    """The arena that the image shows, or the likeliest."""
     construction = deployment.construction or Construction()
     own = not deployment.is_substitute
-    if asked or (own and (constructed or construction.storage in ("heap", "stack"))) or not visible:
-        deployment = replace(deployment, arena=asked or constructed)
-    else:
-        arena = (deployment.replayed and constructed) or visible[0]
-        others = tuple(other for other in visible if other != arena)
-        deployment = replace(
-            deployment, arena=arena, arena_is_guessed=bool(others), other_arenas=others
-        )
-    if construction.split_arenas and constructed and deployment.arena == constructed:
+    if own and construction.arena_address is not None:
+        visible = [arena for arena in visible if arena.address == construction.arena_address]
+    if (own and (constructed or construction.storage in ("heap", "stack"))) or not visible:
+        return replace(deployment, arena=constructed)
+    arena = (deployment.replayed and constructed) or visible[0]
+    others = tuple(other for other in visible if other != arena)
+    room = None
+    is_by_name = any(each.owner is None for each in visible) and construction.arena_address is None
+    if setting.firmware and is_by_name and len(visible) < len(setting.embedded):
+        room = unnamed_room(setting.firmware, visible)
+    return replace(
+        deployment,
+        arena=arena,
+        arena_is_guessed=bool(others) or room is not None,
+        other_arenas=others,
+        unnamed_room=room,
+    )
+
+
+def _with_split(deployment: Deployment) -> Deployment:
+    construction, arena = deployment.construction or Construction(), deployment.arena
+    if (
+        construction.split_arenas
+        and arena
+        and arena.owner
+        and arena.size == construction.arena_size
+    ):
         note = "the arena shown is the persistent one of two, and the need is that of a single one"
         return replace(deployment, is_split=True, assumptions=(*deployment.assumptions, note))
     return deployment
@@ -140,7 +170,10 @@ def _analysed(
     toolchain = setting.toolchain
     construction = interpreter.construction if interpreter else None
     replayed = interpreter.measurement(source) if interpreter else None
-    planner = (declared and declared.planner) or (construction and construction.planner)
+    stale = list(_stale_choices(source, setting, declared, construction))
+    is_linear = construction is not None and construction.planner == "linear"
+    planner = "linear" if is_linear else declared.planner if declared else None
+    planner = planner or (construction and construction.planner)
     runtime = replace(toolchain.runtime, planner=planner or toolchain.runtime.planner)
     simulation = simulate(source.model, runtime) if source.model else None
     built_planner = (construction and construction.planner) or runtime.planner
@@ -148,6 +181,11 @@ def _analysed(
     if replayed and not replay_applies(replayed, simulation, is_overruled):
         replayed = None
     measured = declared.measured if declared else None
+    least = least_need(simulation, replayed)
+    if declared and measured is not None and measured < least:
+        shown = f"{source.name} takes at least {in_bytes(least)}"
+        stale.append(Contradiction("measured", measured, shown, source.name, declared.location))
+        measured = None
     need, assumptions = _need(source, setting, simulation, replayed, measured)
     return Deployment(
         source=source,
@@ -160,7 +198,28 @@ def _analysed(
         measured=measured,
         assumptions=assumptions,
         location=declared.location if declared else None,
+        contradictions=tuple(stale),
     )
+
+
+def _stale_choices(
+    source: ModelSource,
+    setting: Setting,
+    declared: DeclaredDeployment | None,
+    construction: Construction | None,
+) -> Iterator[Contradiction]:
+    """The linear planner never needs less than the greedy one, so it is the one that counts."""
+    built = construction.planner if construction else None
+    if declared and declared.planner and built not in (None, declared.planner):
+        shown = f"the interpreter of {source.name} uses the {built} planner"
+        is_used = declared.planner == "linear"
+        yield Contradiction(
+            "planner", declared.planner, shown, source.name, declared.location, is_used
+        )
+    if setting.toolchain.overrules_firmware:
+        location = None if setting.flags.kernels else setting.config.locations.get("kernels")
+        asked, shown = setting.toolchain.kernels or "", "the firmware links other kernels"
+        yield Contradiction("kernels", asked, shown, asked, location, is_used=True)
 
 
 def _need(

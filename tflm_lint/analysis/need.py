@@ -46,6 +46,13 @@ def replayed_need(model: Model, replayed: Measurement) -> Need | None:
     )
 
 
+def least_need(simulation: Simulation | None, replayed: Measurement | None) -> int:
+    """The bytes that the model is sure to take. A lower measurement is of another model."""
+    if replayed and replayed.allocates and replayed.used:
+        return replayed.used
+    return simulation.allocation.tensors_alone if simulation and simulation.allocation else 0
+
+
 def modelled_need(simulation: Simulation, estimated: bool, measured: int | None) -> Need | None:
     allocation = simulation.allocation
     if estimated and measured is not None:

@@ -32,10 +32,11 @@ _NEVER_AN_ARENA = re.compile(
 )
 
 
-def static_arenas(firmware: Firmware) -> tuple[Symbol, ...]:
+def static_arenas(firmware: Firmware, wanted: int = 1) -> tuple[Symbol, ...]:
     """The objects that are surely tensor arenas, in address order.
 
-    A bare `arena` or `kws_arena` counts only where no name says more, as `tensor_arena` does.
+    A bare `arena` or `kws_arena` counts only where fewer than `wanted` names say more, as
+    `tensor_arena` does.
     """
     objects = {
         symbol.address: symbol
@@ -47,12 +48,18 @@ def static_arenas(firmware: Firmware) -> tuple[Symbol, ...]:
         and not words & _SOMETHING_ELSE
     }
     in_order = [symbol for _, symbol in sorted(objects.items())]
-    return tuple(s for s in in_order if _TENSOR_ARENA.search(short_name(s.name))) or tuple(
+    named = [symbol for symbol in in_order if _TENSOR_ARENA.search(short_name(symbol.name))]
+    if len(named) >= max(wanted, 1):
+        return tuple(named)
+    return tuple(
         symbol
         for symbol in in_order
-        if _SOME_ARENA.search(short_name(symbol.name))
-        and not _ANOTHER_LIBRARY.search(qualified_name(symbol.name))
-        and _is_writable(firmware, symbol)
+        if symbol in named
+        or (
+            _SOME_ARENA.search(short_name(symbol.name))
+            and not _ANOTHER_LIBRARY.search(qualified_name(symbol.name))
+            and _is_writable(firmware, symbol)
+        )
     )
 
 

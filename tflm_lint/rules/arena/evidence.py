@@ -32,6 +32,12 @@ def doubt(deployment: Deployment) -> Unchecked | None:
         return Unchecked(f"{name} fits only if the heap arena starts on 16 bytes: enlarge it")
     if deployment.fits and not all(holds(deployment, a.usable) for a in deployment.other_arenas):
         return Unchecked(f"{name} fits only some of the arenas: name its own in `[[deployment]]`")
+    room = deployment.unnamed_room
+    if room is not None and (deployment.fits or holds(deployment, room)):
+        return Unchecked(
+            "there are more models than arenas that can be seen: name each model's own in "
+            "`[[deployment]]`"
+        )
     return None
 
 
