@@ -325,6 +325,16 @@ class TargetSummary:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """A figure that the user supplied and the verdict used. Nothing in the inputs proves it."""
+
+    key: str  # as the configuration spells it: "arena-size", "stack.measured"
+    subject: str | None  # the model, stack, operator or function
+    value: int | str  # a number is a size in bytes
+    source: str  # "command line", or the configuration's path and line
+
+
+@dataclass(frozen=True)
 class Policy:
     """The settings that decide whether the check passes."""
 
@@ -359,6 +369,7 @@ class Report:
     notes: tuple[str, ...] = ()  # such as why replay did not run, or why a map was set aside
     what_if: tuple[Substitution, ...] = ()
     source_root: str = field(default=".", metadata=NOT_IN_JSON)
+    declared: tuple[Declared, ...] = ()
     stamp: dict[str, str] = field(default_factory=dict)  # the lines of `--stamp`
     # The line of `require`, or else the main input.
     policy_location: Location = field(default=Location(""), metadata=NOT_IN_JSON)

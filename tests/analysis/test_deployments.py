@@ -125,7 +125,7 @@ def test_every_table_that_names_a_model_is_checked(tmp_path):
     table = '[[deployment]]\nmodel = "g_model"\narena-size = "{}"\n'
     report = check(HEALTHY, config=write_config(tmp_path, table.format("9K") + table.format("4K")))
     assert [deployment.arena.size for deployment in report.deployments] == [9216, 4096]
-    assert rules_of(report) == ["arena-too-small"]
+    assert rules_of(report) == ["arena-too-small", "config-stale"]
 
 
 def test_a_table_without_a_model_fills_in_the_others(tmp_path):

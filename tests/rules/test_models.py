@@ -84,6 +84,28 @@ def test_a_wrong_length_constant_is_reported_at_its_own_line(tmp_path):
     assert "sizeof(g_model)" in finding.help
 
 
+@pytest.mark.parametrize(
+    ("code", "length", "level"),
+    [
+        ("extern const unsigned int g_model_len;  // g_model_len is in bytes", 100, "note"),
+        ("void load() { memcpy(copy, g_model, g_model_len); }", 100, "error"),
+        ("void load() { memcpy(copy, g_model, g_model_len); }", 100_000, "warning"),
+    ],
+)
+def test_a_wrong_length_constant_matters_only_if_it_is_read(tmp_path, code, length, level):
+    source = c_array(tmp_path, "alignas(16) const unsigned char", length=length)
+    (tmp_path / "main.cc").write_text(code)
+    assert levels(check(source, source_root=tmp_path), "model-invalid") == [level]
+
+
+def test_a_model_with_no_operators_is_no_pass(tmp_path):
+    model = ModelBuilder()
+    model.inputs, model.outputs = ([model.tensor((4,), "INT8")] for _ in range(2))
+    (tmp_path / "empty.tflite").write_bytes(model.build())
+    [finding] = findings(lint(tmp_path / "empty.tflite"), "model-invalid")
+    assert (finding.level, "has no operators" in finding.message) == ("error", True)
+
+
 def test_an_array_that_lost_its_end_is_one_finding(tmp_path):
     source = c_array(tmp_path, "alignas(16) const unsigned char", SMALL[:-40], len(SMALL))
     [finding] = findings(lint(source), "model-invalid")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tflm_lint.analysis.contradictions import Contradiction
 from tflm_lint.image.firmware import Symbol
 from tflm_lint.linked.construction import Construction
 from tflm_lint.model.source import ModelSource
@@ -24,6 +25,7 @@ class Arena:
     symbol: Symbol | None = None  # the object that is the arena, or that holds it
     owner: str | None = None  # the symbol of the function that hands it to the interpreter
     location: Location | None = None  # of the configuration that declares it
+    is_declared: bool = False  # a flag or the configuration gives its size or its name
 
     @property
     def lost_to_alignment(self) -> int:
@@ -85,6 +87,8 @@ class Deployment:
     arena: Arena | None = None
     arena_is_guessed: bool = False  # the largest of several, as nothing shows which is its own
     other_arenas: tuple[Arena, ...] = ()  # the rest of those several
+    # Where models outnumber the arenas that are seen: the largest variable that may be another.
+    unnamed_room: int | None = None
     is_split: bool = False  # `arena` is only the persistent one of two
     shared_minimum: int | None = None  # of all the models on its MicroAllocator, if there are more
     fits: bool | None = None  # None without both an arena and a need
@@ -93,6 +97,7 @@ class Deployment:
     measured: int | None = None
     assumptions: tuple[str, ...] = ()
     location: Location | None = None  # of its [[deployment]] table
+    contradictions: tuple[Contradiction, ...] = ()
 
     @property
     def required(self) -> int | None:

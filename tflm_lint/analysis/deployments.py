@@ -74,7 +74,10 @@ def _deploy(source: ModelSource, setting: Setting, visible: Sequence[Arena]) -> 
             deployment = _analysed(source, setting, declared, interpreter)
             constructed = _arena_of(interpreter, setting)
             asked = _asked_arena(setting, declared, constructed)
-            deployment = _with_arena(deployment, setting, constructed, visible)
+            # A table for a model that the image does not hold is about an arena still to come.
+            is_planned = declared and declared.model and setting.embedded and source.address is None
+            if not (asked and is_planned):
+                deployment = _with_arena(deployment, setting, constructed, visible)
             deployment = _with_split(reconciled(deployment, asked) if asked else deployment)
             distinct.setdefault(_circumstances(deployment), deployment)
     return list(distinct.values())
@@ -171,13 +174,11 @@ def _analysed(
     construction = interpreter.construction if interpreter else None
     replayed = interpreter.measurement(source) if interpreter else None
     stale = list(_stale_choices(source, setting, declared, construction))
-    is_linear = construction is not None and construction.planner == "linear"
-    planner = "linear" if is_linear else declared.planner if declared else None
-    planner = planner or (construction and construction.planner)
+    built = construction.planner if construction else None
+    planner = built if built == "linear" else (declared and declared.planner) or built
     runtime = replace(toolchain.runtime, planner=planner or toolchain.runtime.planner)
     simulation = simulate(source.model, runtime) if source.model else None
-    built_planner = (construction and construction.planner) or runtime.planner
-    is_overruled = toolchain.overrules_firmware or built_planner != runtime.planner
+    is_overruled = toolchain.overrules_firmware or built not in (None, runtime.planner)
     if replayed and not replay_applies(replayed, simulation, is_overruled):
         replayed = None
     measured = declared.measured if declared else None

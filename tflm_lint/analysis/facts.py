@@ -50,6 +50,7 @@ class Facts:
     stale: tuple[ModelSource, ...] = ()  # those supplied that match no embedded model
     arena_candidates: tuple[Symbol, ...] = ()  # large writable objects, for when none is chosen
     npu_fast_memory: int | None = None  # the bytes that the Ethos-U driver is given
+    used_lengths: frozenset[str] = frozenset()  # wrong length constants that the source reads
     replay_skipped: str | None = None
     unused_waivers: tuple[Waiver, ...] = ()  # known after the other rules have run
     changes: tuple[Change, ...] | None = None  # None without a baseline

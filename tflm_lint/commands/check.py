@@ -13,6 +13,7 @@ from tflm_lint.analysis.baseline import (
     mark_new,
     read_baseline,
 )
+from tflm_lint.analysis.declared import declared_figures
 from tflm_lint.analysis.deployments import Flags
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.gather import gather_facts, with_source_facts
@@ -127,6 +128,7 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         margins=margin_rows(facts),
         target=TargetSummary(target.name, target.core, target.source) if target else None,
         policy=policy_of(facts.config, strict),
+        declared=declared_figures(facts),
         symbols=facts.ledger.symbols,
         notes=(*inputs.notes, *_replay_notes(facts)),
         unused_inputs=inputs.unused,

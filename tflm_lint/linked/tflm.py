@@ -155,9 +155,12 @@ class LinkedTflm(SymbolIndex):
         program, setup = self.program, self.firmware.symbol("ethosu_init")
         if program is None or setup is None:
             return None
-        sizes = [program.argument(call, 3) for call in program.calls_to(setup.address)]
+        sizes = [
+            program.argument(call, 3) if program.argument(call, 2) != 0 else 0
+            for call in program.calls_to(setup.address)
+        ]
         constants = [size for size in sizes if isinstance(size, int)]
-        return max(constants) if constants and len(constants) == len(sizes) else None
+        return min(constants) if constants and len(constants) == len(sizes) else None
 
     @cached_property
     def _esp_components(self) -> dict[str, str] | None:

@@ -18,6 +18,7 @@ class ArrayDeclaration(NamedTuple):
     alignment: int | None  # 1 when none is asked for, None behind a macro that cannot be read
     length_constant: int | None = None
     length_location: Location | None = None
+    length_name: str | None = None
 
 
 @dataclass(frozen=True)

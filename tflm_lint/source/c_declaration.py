@@ -65,6 +65,7 @@ def _declaration(source: Source, array: Initialised, is_alone: bool) -> ArrayDec
         alignment=_alignment(source, array, specifiers),
         length_constant=length,
         length_location=length_span and source.location(*length_span),
+        length_name=length_span and source.code[slice(*length_span)],
     )
 
 

@@ -8,7 +8,7 @@ from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.report import Level
 from tflm_lint.rules.arena.wording import arena_problem, make_static, title
-from tflm_lint.rules.compatibility.hardware import uses_npu
+from tflm_lint.rules.compatibility.hardware import doubt_about_reach, move_within_reach, uses_npu
 from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 
 _Fault = tuple[Level, str, Help]  # with what is wrong, and the fix
@@ -60,6 +60,9 @@ def arena_misplaced(facts: Facts) -> Verdicts:
             continue
         if uses_npu(deployment) and (facts.target is None or arena.address is None):
             yield Unchecked("whether the NPU reaches the arena needs `--target` and a static arena")
+        elif uses_npu(deployment) and facts.target and arena.address is not None:
+            memory = facts.target.memory_at(arena.address)
+            yield from filter(None, [doubt_about_reach(title(arena), memory)])
         fault = next(_faults(facts, facts.firmware, deployment, arena), None)
         if fault and arena not in reported:
             reported.add(arena)
@@ -86,12 +89,7 @@ def _faults(
         wrong = f"is in {region.name}, which is read-only"
         yield "error", wrong, "take `const`, or its section, off its declaration"
     if target and memory and memory.npu_access is False and uses_npu(deployment):
-        reachable = [
-            other.name
-            for other in target.memories
-            if other.kind == "ram" and other.npu_access is not False and not other.alias_of
-        ]
-        fix = f"put it in a section that the linker script places in {' or '.join(reachable)}"
+        fix = move_within_reach(target, ["ram"])
         yield "error", f"is in {memory.name}, which the NPU of {target.name} cannot reach", fix
     if section and section.initialised and section.load_address != section.address:
         fix = (

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.graph import Model
-from tflm_lint.model.source import ModelSource
+from tflm_lint.model.source import ArrayDeclaration, ModelSource
+from tflm_lint.report import Level
 from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
 
 _CONVERT_AGAIN = "convert the model again with a current TensorFlow Lite converter"
@@ -17,7 +18,9 @@ def model_invalid(facts: Facts) -> Verdicts:
 
     Verifies every offset and index in an embedded model. It also reports another schema version,
     an offline memory plan with the wrong count or with live tensors that overlap, weights that
-    are sparse or lie outside the flatbuffer, and a C array whose length constant is wrong.
+    are sparse or lie outside the flatbuffer, and a model with no operators. A C array's wrong
+    length constant is an error if bytes were lost, or if it is too low and the source reads it.
+    Where nothing reads it, it is a note.
     A model *file* that cannot be read at all stops the run with exit code 2.
 
     ## Why it matters
@@ -54,15 +57,25 @@ def model_invalid(facts: Facts) -> Verdicts:
         yield from _flaws(deployment)
     for source in facts.supplied:
         if source.array and _has_wrong_length(source):
-            array = source.array
-            or_else = "" if source.problem else f", or set the constant to `sizeof({array.name})`"
-            yield Problem.of_model(
-                source,
-                f"the length constant of {source.name} is {array.length_constant:,}, "
-                f"and the array holds {in_bytes(source.size)}",
-                f"generate the array again{or_else}",
-                site=Site(location=array.length_location or array.location),
-            )
+            is_used = source.array.length_name in facts.used_lengths
+            yield _wrong_length(source, source.array, is_used)
+
+
+def _wrong_length(source: ModelSource, array: ArrayDeclaration, is_used: bool) -> Problem:
+    """TFLM takes no length, so a wrong one harms a whole model only through the application."""
+    length = array.length_constant or 0
+    or_else = "" if source.problem else f", or set the constant to `sizeof({array.name})`"
+    level: Level = "note" if not is_used else "error" if length < source.size else "warning"
+    notes = () if is_used or source.problem else ("nothing under the source root reads it",)
+    return Problem.of_model(
+        source,
+        f"the length constant of {source.name} is {length:,}, "
+        f"and the array holds {in_bytes(source.size)}",
+        f"generate the array again{or_else}",
+        site=Site(location=array.length_location or array.location),
+        level="error" if source.problem else level,
+        notes=notes,
+    )
 
 
 def _has_wrong_length(source: ModelSource) -> bool:
@@ -88,6 +101,17 @@ def _flaws(deployment: Deployment) -> Verdicts:
                     source, f"{source.name} {fault.cause}", fault.remedy or _CONVERT_AGAIN
                 )
         yield from _unreadable_weights(source, source.model)
+        yield from _computes_nothing(source, source.model)
+
+
+def _computes_nothing(source: ModelSource, model: Model) -> Iterator[Problem]:
+    """A table that has been zeroed is well formed, and empty."""
+    if not (model.subgraphs and model.subgraphs[0].operators):
+        yield Problem.of_model(
+            source,
+            f"{source.name} has no operators, so it computes nothing",
+            "copy the file again, as a part of it may have been zeroed, or else convert it again",
+        )
 
 
 def _unreadable_weights(source: ModelSource, model: Model) -> Iterator[Problem]:
