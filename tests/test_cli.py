@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -195,3 +196,11 @@ def test_configured_models_are_read_unless_the_command_names_one(tmp_path, given
     config = write_config(tmp_path, '[[deployment]]\nmodel = "digits.tflite"')
     inputs = tflm_lint.check(HEALTHY, *given, config=config).inputs
     assert [file.path.rpartition("/")[2] for file in inputs if file.kind == "model"] == [expected]
+
+
+def test_another_version_of_capstone_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "capstone", mock.Mock(CS_API_MAJOR=5, __version__="5.0.6"))
+    result = run("check", HEALTHY)
+    assert result.code == 2
+    assert "Capstone 5.0.6" in result.err
+    assert "pipx" in result.err

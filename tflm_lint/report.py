@@ -244,6 +244,7 @@ class DeploymentSummary:
     peak_buffers: tuple[Share, ...] = ()
     layout: ArenaLayout | None = field(default=None, metadata=NOT_IN_JSON)
     runtime: RuntimeSummary = RuntimeSummary()
+    recommended: int | None = None  # an arena of whole KiB that keeps the margin
 
 
 @dataclass(frozen=True)

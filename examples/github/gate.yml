@@ -5,6 +5,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -12,9 +13,9 @@ jobs:
   memory:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: make
-      - uses: your-org/tflm-lint@main
+      - uses: OWNER/tflm-lint@main
         with:
           files: build/app.elf
           target: nucleo-f411re

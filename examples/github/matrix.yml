@@ -5,6 +5,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -16,19 +17,18 @@ jobs:
       matrix:
         board: [nucleo-f411re, nrf52840]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: make
         env:
           BOARD: ${{ matrix.board }}
       - id: lint
-        uses: your-org/tflm-lint@main
+        uses: OWNER/tflm-lint@main
         with:
           files: build/${{ matrix.board }}/app.elf
           target: ${{ matrix.board }}
-          baseline: baselines/${{ matrix.board }}.json
           category: ${{ matrix.board }}
       - if: ${{ !cancelled() && steps.lint.outputs.html != '' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: sign-off-${{ matrix.board }}
           path: |

@@ -4,4 +4,6 @@ from SCons.Script import DefaultEnvironment
 
 IMAGE = "$BUILD_DIR/${PROGNAME}.elf"
 
-DefaultEnvironment().AddPostAction(IMAGE, f'tflm-lint check "{IMAGE}"')
+# The size check runs in every build and before every upload. The link does not, so a check
+# attached to it would miss a change to tflm-lint.toml or to a model file.
+DefaultEnvironment().AddPostAction("checkprogsize", f'tflm-lint check "{IMAGE}"')

@@ -12,13 +12,15 @@ cmake_minimum_required(VERSION 3.18)
 project(app C)
 include(tflm-lint.cmake)
 add_executable(app main.c)
+add_custom_target(flash COMMAND echo FLASHED DEPENDS app)
 tflm_lint(app --arena-size {size})
 """
 
 
 @needs_program("cmake", "make", "cc")
 @pytest.mark.parametrize(("size", "builds"), [("16K", True), ("1K", False)])
-def test_the_recipe_gates_the_build(tmp_path, size, builds):
+@pytest.mark.parametrize("goal", ["all", "flash"])
+def test_the_recipe_gates_the_build(tmp_path, size, builds, goal):
     model = ",".join(map(str, (MODELS / "case_mnist_int8.tflite").read_bytes()))
     (tmp_path / "main.c").write_text(
         f"_Alignas(16) const unsigned char g_model[] = {{{model}}};\n"
@@ -31,7 +33,11 @@ def test_the_recipe_gates_the_build(tmp_path, size, builds):
     search = f"-DCMAKE_PROGRAM_PATH={Path(sys.executable).parent}"
     subprocess.run(["cmake", "-B", "build", search], cwd=tmp_path, check=True, capture_output=True)
     result = subprocess.run(
-        ["cmake", "--build", "build"], cwd=tmp_path, capture_output=True, text=True
+        ["cmake", "--build", "build", "--target", goal],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
     )
     assert (result.returncode == 0) == builds, result.stdout
     assert ("error[arena-too-small]" in result.stdout) != builds
+    assert ("FLASHED" in result.stdout) == (builds and goal == "flash")

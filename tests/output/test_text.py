@@ -118,3 +118,25 @@ def test_new_findings_come_first_and_apart(tmp_path):
         out = run("check", *options, "--format", name).out
         assert re.search("New since.*arena-misaligned.*Already in.*model-stale", out, re.DOTALL)
     assert run("check", image, "--format=json").json["findings"][0]["is_new"] is None
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "answer"),
+    [
+        ("case_mnist_int8", "--target pico", "fits pico, before the rest"),
+        ("case_mnist_int8", "--target pico --arena-size 4K", "does not fit its arena"),
+        ("case_cnn32_int8", "--target stm32f030f4", "does not fit stm32f030f4"),
+        ("op_gelu_f32", "--target pico", "will not run on pico"),
+    ],
+)
+def test_a_model_and_a_board_get_a_short_answer_first(model, options, answer):
+    lines = run("check", MODELS / f"{model}.tflite", *options.split()).out.splitlines()
+    assert answer in lines[0]
+    assert {"Input", "Output"} <= {line.split()[0] for line in lines[1:7] if line}
+
+
+def test_the_arena_to_declare_passes():
+    out = run("check", MNIST, "--target", "nano33ble").out
+    size = re.search(r"tensor_arena\[(\d+) \* 1024\]", out)[1]
+    assert run("check", MNIST, "--target=nano33ble", f"--arena-size={size}K", "--strict").code == 0
+    assert len(out.splitlines()) <= 16

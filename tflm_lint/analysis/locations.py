@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from tflm_lint.core.sizes import MIB
@@ -28,7 +29,16 @@ def default_source_root() -> Path:
 class SourceLocator:
     """Finds the line of source that declares a symbol of the firmware."""
 
-    def __init__(self, firmware: Firmware | None, source_root: Path, main_input: Location) -> None:
+    def __init__(
+        self,
+        firmware: Firmware | None,
+        source_root: Path,
+        main_input: Location,
+        config: Path | None = None,
+        root_is_given: bool = False,
+    ) -> None:
+        self._config = config
+        self._root_is_given = root_is_given
         self._main_input = main_input  # where a finding points when no better line is known
         self._firmware = firmware
         self._root = source_root.resolve()
@@ -56,6 +66,30 @@ class SourceLocator:
         location = replace(location, path=self._relative(file) or file.as_posix())
         is_whole_file = (location.line, location.column) == (1, None) and file.suffix != ".toml"
         return location if is_whole_file else _quoted(location, file)
+
+    def fallback(self, concerns_the_link: bool) -> Location:
+        """For a finding with no line: a file that a reviewer can open, which the image is not."""
+        if self._firmware is None:
+            return self.enrich(None)
+        config = self._config and self._relative(self._config)
+        script, build_file = self._project_files
+        choices = (
+            (script, config, build_file) if concerns_the_link else (config, build_file, script)
+        )
+        chosen = next(filter(None, choices), None)
+        return Location(str(chosen)) if chosen else self.enrich(None)
+
+    @cached_property
+    def _project_files(self) -> tuple[PurePosixPath | None, PurePosixPath | None]:
+        """The image's linker script and build file. An image from elsewhere has none here."""
+        from tflm_lint.source import project_files as project
+
+        image = self._relative(Path(self._main_input.path))
+        if image is None and not self._root_is_given:
+            return None, None
+        files, near = project.project_files(self._root), PurePosixPath(image or "")
+        script = project.nearest(files, project.LINKER_SCRIPTS, near)
+        return script, project.nearest(files, project.BUILD_FILES, near)
 
     def _relative(self, file: Path) -> str | None:
         # A linked folder, such as Bazel's output, is under the root only by its own name.

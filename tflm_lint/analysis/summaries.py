@@ -7,6 +7,7 @@ from dataclasses import replace
 from tflm_lint.analysis.deployment import Deployment, Need
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.config import Config
+from tflm_lint.core.sizes import KIB, Margin, align_up
 from tflm_lint.model.interface import interface_of
 from tflm_lint.report import (
     ArenaLayout,
@@ -23,8 +24,9 @@ from tflm_lint.report import (
 )
 
 
-def summarise(deployment: Deployment) -> DeploymentSummary:
+def summarise(deployment: Deployment, margin: Margin) -> DeploymentSummary:
     source, arena, need = deployment.source, deployment.arena, deployment.need
+    required = deployment.required
     allocation = deployment.simulation.allocation if deployment.simulation else None
     layout = reconciled(allocation.layout, need) if allocation and need else None
     operators = Counter(op.name for _, op in source.model.operators()) if source.model else {}
@@ -47,6 +49,7 @@ def summarise(deployment: Deployment) -> DeploymentSummary:
         peak_buffers=tuple(Share(b.name, b.size) for b in layout.at_peak) if layout else (),
         layout=layout,
         runtime=RuntimeSummary(earliest, latest, age.release, age.evidence),
+        recommended=align_up(margin.capacity_for(required), KIB) if required else None,
     )
 
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Container, Iterator
 from itertools import islice
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
+from tflm_lint.core.errors import InputError
 from tflm_lint.image.firmware import Firmware
 
 Row = tuple[int, int, str, str]  # address, size, mnemonic, operands
@@ -12,6 +14,21 @@ Row = tuple[int, int, str, str]  # address, size, mnemonic, operands
 # Capstone decodes all that it is given at once, though the reader may stop at the next branch.
 _CHUNK = 160
 _LONGEST_GROUP = 18  # in bytes
+_CAPSTONE_MAJOR = 6
+_CAPSTONE_FEATURE = "CS_OPT_SYNTAX_UNCOMPRESSED_REAL"  # the first pre-releases of 6 lack it
+
+
+def load_capstone() -> ModuleType:
+    """Version 5 decodes Armv8.1-M wrongly without a word, and lacks constants that are needed."""
+    import capstone
+
+    if capstone.CS_API_MAJOR != _CAPSTONE_MAJOR or not hasattr(capstone, _CAPSTONE_FEATURE):
+        raise InputError(
+            f"Capstone {capstone.__version__} is installed, perhaps for pyOCD or Zephyr, and "
+            "tflm-lint needs its own version of Capstone 6: "
+            "install tflm-lint apart, with `pipx install` or `uv tool install`"
+        )
+    return cast(ModuleType, capstone)
 
 
 def disassemble(

@@ -83,7 +83,7 @@ def check(
 
     progress("Applying the rules")
     main_input = Location(inputs.firmware.path if inputs.firmware else inputs.files[0].path)
-    locator = SourceLocator(inputs.firmware, root, main_input)
+    locator = SourceLocator(inputs.firmware, root, main_input, settings.path, bool(source_root))
     judgement = judge(with_source_facts(facts, locator), locator)
     findings, substitutions = with_fixes(facts, locator, judgement.findings, judgement.requests)
     report = replace(
@@ -120,7 +120,7 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         tool=Tool("tflm-lint", __version__),
         passed=False,
         inputs=(*inputs.files, *_policy_inputs(facts, baseline)),
-        deployments=tuple(map(summarise, facts.deployments)),
+        deployments=tuple(summarise(d, facts.config.margins.arena) for d in facts.deployments),
         regions=facts.ledger.regions,
         stacks=facts.stacks.summaries,
         findings=(),

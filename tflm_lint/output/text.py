@@ -14,6 +14,7 @@ from tflm_lint.output.phrases import (
 )
 from tflm_lint.output.text_findings import FindingPrinter
 from tflm_lint.output.text_memory import memory_table
+from tflm_lint.output.text_models import interface_line, short_answer
 from tflm_lint.output.wrapping import listed, wrapped
 from tflm_lint.report import Finding, Report
 
@@ -28,13 +29,14 @@ def render(report: Report, detail: str, width: int | None) -> str:
         blocks = [*printer.blocks(failing), list(_blocking(report, printer))]
         blocks.append([] if report.passed else [_verdict(report)])
     else:
-        table = list(memory_table(report, printer.verbose))
+        alone = () if report.has_firmware else report.deployments
         blocks = [
+            *(list(short_answer(report, d, printer.width, printer.verbose)) for d in alone),
             *_findings(report.findings, printer),
             list(_blocking(report, printer)),
             list(_caveats(report, printer)),
             list(_changes(report, printer)),
-            [*([style("Memory", bold=True)] if table else []), *table, _verdict(report)],
+            [*_memory(report, printer), _verdict(report)],
         ]
     return "\n".join("\n".join(block) + "\n" for block in blocks if block)
 
@@ -58,6 +60,8 @@ def _blocking(report: Report, printer: FindingPrinter) -> Iterator[str]:
 
 
 def _caveats(report: Report, printer: FindingPrinter) -> Iterator[str]:
+    models = {d.model.name: d.model for d in report.deployments if report.has_firmware}
+    yield from (interface_line(m, printer.width) for m in models.values() if m.inputs or m.outputs)
     lines = [f"waived: {w.finding.rule}: {w.finding.message} ({w.reason})" for w in report.waived]
     # That a runtime is recent needs no line of its own.
     runtimes = (d.runtime for d in report.deployments if d.runtime.latest or printer.verbose)
@@ -90,6 +94,13 @@ def _changes(report: Report, printer: FindingPrinter) -> Iterator[str]:
         yield from wrapped(f"{title}: {before} -> {after} {difference}", printer.width, "  ")
         if causes:
             yield from wrapped(f"from {causes}", printer.width, "    ", "    ")
+
+
+def _memory(report: Report, printer: FindingPrinter) -> list[str]:
+    """For models alone, the short answer has given these figures already."""
+    is_wanted = report.has_firmware or printer.verbose
+    table = list(memory_table(report, printer.verbose)) if is_wanted else []
+    return [style("Memory", bold=True), *table] if table else []
 
 
 def _verdict(report: Report) -> str:

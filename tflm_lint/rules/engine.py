@@ -9,7 +9,7 @@ from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.model_set import is_named
 from tflm_lint.config import Waiver
 from tflm_lint.fixes.requests import Request
-from tflm_lint.report import Finding, Level, RuleResult, Status, WaivedFinding
+from tflm_lint.report import Finding, Level, Location, RuleResult, Status, WaivedFinding
 from tflm_lint.rules.catalogue import all_rules
 from tflm_lint.rules.policy.waiver_unused import waiver_unused
 from tflm_lint.rules.rule import NotApplicable, Problem, Rule, Unchecked
@@ -38,7 +38,6 @@ def judge(facts: Facts, locator: SourceLocator) -> Judgement:
 
 
 def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator) -> Finding:
-    site = problem.site
     return Finding(
         rule=rule.name,
         level=level,
@@ -46,7 +45,7 @@ def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator)
         subject=problem.subject,
         message=problem.message,
         help=problem.help if isinstance(problem.help, str) else problem.help.help,
-        location=locator.declaration(site.symbol) or locator.enrich(site.location),
+        location=_location(rule, problem, locator),
         label=problem.label,
         notes=problem.notes,
         call_path=tuple(
@@ -54,6 +53,15 @@ def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator)
             for frame in problem.call_path
         ),
     )
+
+
+def _location(rule: Rule, problem: Problem, locator: SourceLocator) -> Location:
+    site = problem.site
+    if declaration := locator.declaration(site.symbol):
+        return declaration
+    if site.location:
+        return locator.enrich(site.location)
+    return locator.fallback(concerns_the_link=rule.family in ("memory", "stack"))
 
 
 def _apply(rule: Rule, facts: Facts, locator: SourceLocator, judgement: Judgement) -> None:

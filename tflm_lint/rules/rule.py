@@ -75,6 +75,11 @@ class Rule:
     needs_firmware: bool = False  # models alone cannot make it pass
 
     @property
+    def family(self) -> str:
+        """The folder that it is in."""
+        return self.check.__module__.split(".")[-2]
+
+    @property
     def manual(self) -> str:
         """The docstring: a one-line summary, then Markdown."""
         return inspect.cleandoc(self.check.__doc__ or "")

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-import capstone
-
-from tflm_lint.arch.disassembly import Row, disassemble, matching_words, signed_field
+from tflm_lint.arch.disassembly import Row, disassemble, load_capstone, matching_words, signed_field
 from tflm_lint.arch.instructions import (
     DESTINATION,
     STACK_POINTER,
@@ -53,6 +51,7 @@ class Decoder:
         pointer = firmware.symbol("__global_pointer$")
         self.fixed_registers: Mapping[str, int] = {"gp": pointer.address} if pointer else {}
         self._firmware = firmware
+        capstone = load_capstone()
         mode = capstone.CS_MODE_RISCV32
         # Zcmp's pushes and pops reuse the encodings of compressed floating-point stores.
         has_pushes = re.search("zcmp|zce", firmware.architecture.variant or "")

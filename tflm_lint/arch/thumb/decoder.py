@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 
-import capstone
-
-from tflm_lint.arch.disassembly import Row, disassemble, matching_words, signed_field
+from tflm_lint.arch.disassembly import Row, disassemble, load_capstone, matching_words, signed_field
 from tflm_lint.arch.instructions import DESTINATION, WORD, Control, Instruction, Step, copy
 from tflm_lint.arch.thumb.steps import steps_of
 from tflm_lint.core.sizes import align_up
@@ -60,6 +58,7 @@ class Decoder:
     def __init__(self, firmware: Firmware) -> None:
         self.fixed_registers: Mapping[str, int] = {}
         self._firmware = firmware
+        capstone = load_capstone()
         self._engine = capstone.Cs(
             capstone.CS_ARCH_ARM,
             capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8,

@@ -1,0 +1,40 @@
+"""The files of a repository that describe a build, for findings that have no line of source."""
+
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from tflm_lint.source.tree import files_under
+
+LINKER_SCRIPTS = (".ld", ".lds", ".icf", ".sct")
+BUILD_FILES = ("platformio.ini", "prj.conf", ".ino", "cmakelists.txt", "makefile", ".ioc")
+
+
+def project_files(root: Path) -> list[PurePosixPath]:
+    """Where git can tell, only those that it tracks, since a build generates such files too."""
+    endings = (*LINKER_SCRIPTS, *BUILD_FILES)
+    patterns = [f":(icase)*{ending}" for ending in endings]
+    try:
+        listing = subprocess.run(
+            # A repository's own settings could otherwise name a program for git to run.
+            ["git", "-c", "core.fsmonitor=", "-C", root, "ls-files", "-z", "--", *patterns],
+            capture_output=True,
+            check=True,
+        ).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return list(files_under(root, endings))
+    names = listing.decode(errors="surrogateescape").split("\0")
+    return [PurePosixPath(name) for name in names if name]
+
+
+def nearest(
+    files: Iterable[PurePosixPath], endings: tuple[str, ...], image: PurePosixPath
+) -> PurePosixPath | None:
+    """The file that shares the longest path with the image, and then the least deep one."""
+
+    def rank(file: PurePosixPath) -> tuple[int, int, int]:
+        shared = len(set(file.parents) & set(image.parents))
+        kind = next(n for n, ending in enumerate(endings) if file.name.lower().endswith(ending))
+        return -shared, len(file.parts), kind
+
+    return min((f for f in files if f.name.lower().endswith(endings)), key=rank, default=None)
