@@ -21,6 +21,7 @@ declarations by `python -m scripts.operators_page`.
 - `int16/int8/int16` gives one type for each of the operands named, in order.
 - A requirement marked † is tested only in `Invoke()`: a model that breaks it still loads.
 - Most kernels also need ranks of {MAX_RANK} or less, and declared shapes that fit each other.
+- The last column is what [`op-wrong-result`](../rules/op-wrong-result.md) looks for.
 - An optimized library replaces only the kernels in its own table.
 """
 LIBRARIES = {
@@ -49,13 +50,15 @@ def _row(kernel: Kernel) -> str:
     types = dict.fromkeys(_requirement(check) for check in checks if check.kind == "type")
     limits = dict.fromkeys(_requirement(check) for check in checks if check.kind != "type")
     calls = [f"`{kernel.add_call}()`", *(f"`Register_{v.registration}`" for v in kernel.variants)]
-    cells = ([f"`{kernel.name}`"], calls, types, limits)
+    defects = dict.fromkeys(map(_requirement, kernel.miscomputes))
+    cells = ([f"`{kernel.name}`"], calls, types, limits, defects)
     return f"| {' | '.join('<br>'.join(cell) for cell in cells)} |"
 
 
 def _table(title: str, kernels: Iterable[Kernel]) -> str:
     rows = map(_row, sorted(kernels, key=lambda kernel: (kernel.is_custom, kernel.name)))
-    header = "| Operator | Registration | Types and quantization | Limits |\n|---|---|---|---|"
+    columns = ("Operator", "Registration", "Types and quantization", "Limits", "Wrong results")
+    header = f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|"
     return "\n".join([f"## {title}\n", header, *rows]) + "\n"
 
 

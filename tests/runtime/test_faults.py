@@ -14,6 +14,7 @@ from tflm_lint.runtime.advice import advise
 from tflm_lint.runtime.kernels.reference import convolution
 from tflm_lint.runtime.settings import CustomOp, Runtime
 from tflm_lint.runtime.simulate import simulate
+from tflm_lint.runtime.wrong_results import check_results
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 
@@ -174,6 +175,7 @@ def test_no_damage_raises_or_breaks_the_account():
         whole = read_model(path.read_bytes())
         for kernels in dice.sample(KERNEL_LIBRARIES, 2):
             model = damaged(whole, dice)
+            check_results(model, runtime_of(kernels))
             assert all(each.saving > 0 for each in advise(model, runtime_of(kernels)))
             if allocation := simulate(model, runtime_of(kernels)).allocation:
                 sizes = [part.size for part in allocation.layout.parts]

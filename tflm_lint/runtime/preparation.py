@@ -24,7 +24,7 @@ def reserve_scratch_requests(state: GraphState) -> None:
 def prepare_operators(state: GraphState) -> list[Node]:
     """Returns every operator, with its faults and its scratch requests."""
     nodes = [Node(state, graph.index, operator) for graph, operator in state.model.operators()]
-    kernels = [(node, _choose_kernel(node)) for node in nodes]
+    kernels = [(node, choose_kernel(node)) for node in nodes]
     for _, kernel in kernels:
         if kernel and kernel.options:
             state.arena.persistent_structs(kernel.options)
@@ -46,7 +46,7 @@ def prepare_operators(state: GraphState) -> list[Node]:
     return nodes
 
 
-def _choose_kernel(node: Node) -> Kernel | None:
+def choose_kernel(node: Node) -> Kernel | None:
     runtime, operator = node.runtime, node.operator
     if operator.is_custom and operator.name in runtime.custom_ops:
         return _declared_kernel(operator.name, runtime.custom_ops[operator.name])

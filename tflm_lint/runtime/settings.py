@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tflm_lint.runtime.revisions import MODELLED
 from tflm_lint.runtime.revisions.dates import Age
+from tflm_lint.runtime.revisions.esp_nn import NEWEST, EspNn
 from tflm_lint.runtime.revisions.revision import Revision
 
 
@@ -31,5 +32,6 @@ class Runtime:
     # The linked `Register_*` functions without that prefix, such as "CONV_2D_INT8". An operator
     # with only type-specific ones accepts only their types. None: every general one is linked.
     registrations: frozenset[str] | None = None
+    esp_nn: EspNn = NEWEST
     revision: Revision = MODELLED
     age: Age = field(default_factory=Age)  # of the real runtime, which may not be `revision`

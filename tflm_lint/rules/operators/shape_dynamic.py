@@ -1,16 +1,20 @@
+from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.operators.verdicts import table_verdicts
-from tflm_lint.rules.rule import Facts, Verdicts, rule
+from tflm_lint.rules.rule import Facts, Problem, Verdicts, rule
 
 
 @rule("error")
 def shape_dynamic(facts: Facts) -> Verdicts:
-    """A shape depends on run-time data in a way that a kernel refuses.
+    """A shape depends on run-time data in a way that TFLM cannot follow.
 
     ## What it does
 
     Finds sizes, axes and paddings that are computed where the kernel needs a constant, outputs
     with an empty or unknown dimension, and declared shapes that contradict each other. A batch of
     -1 is no finding, and neither is a `SHAPE` and `PACK` chain that TFLM runs.
+
+    It warns of an input with an open dimension other than the batch. The model loads and runs,
+    with that dimension fixed at the placeholder that the converter stored, which is 1.
 
     ## Why it matters
 
@@ -42,4 +46,25 @@ def shape_dynamic(facts: Facts) -> Verdicts:
     x = keras.layers.LSTM(16, unroll=True)(keras.Input((49, 10), batch_size=1))
     ```
     """
-    yield from table_verdicts(facts, "dynamic-shape")
+    verdicts = list(table_verdicts(facts, "dynamic-shape"))
+    yield from verdicts
+    refused = {verdict.model for verdict in verdicts if isinstance(verdict, Problem)}
+    for deployment in facts.deployments:
+        if deployment.source.name not in refused:
+            yield from _open_inputs(deployment.source)
+
+
+def _open_inputs(source: ModelSource) -> Verdicts:
+    for main in source.model.subgraphs[:1] if source.model else ():
+        for tensor in (main.tensors[index] for index in main.inputs):
+            # A larger stored size is no placeholder: someone resized the input on purpose.
+            sizes = list(zip(tensor.shape_signature, tensor.shape, strict=False))
+            if (-1, 1) in sizes[1:]:
+                yield Problem.of_model(
+                    source,
+                    f"input {tensor.name} of {source.name} has the open shape "
+                    f"{list(tensor.shape_signature)}, which TFLM takes as {list(tensor.shape)}",
+                    "give the input its real sizes in `keras.Input(shape, batch_size=1)`, "
+                    "then convert again",
+                    level="warning",
+                )

@@ -77,14 +77,14 @@ def table_verdicts(facts: Facts, kind: DefectKind) -> Verdicts:
             continue
         if doubt := doubt_about_tables(facts, deployment):
             yield Unchecked(f"{doubt}: try {deployment.source.name} on the board")
-        if unknown := _unknown_kernels(facts, deployment):
+        if unknown := unknown_kernels(facts, deployment):
             yield Unchecked(
                 f"what the firmware's kernel for {listing(unknown)} accepts is not known: "
                 "replay the ELF, or vouch for a custom one in `[custom-ops]`"
             )
 
 
-def _unknown_kernels(facts: Facts, deployment: Deployment) -> list[str]:
+def unknown_kernels(facts: Facts, deployment: Deployment) -> list[str]:
     inventory = KernelInventory(facts)
     return [
         operator.name

@@ -9,9 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TypedDict, Unpack
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.runtime.kernels.node import Node, describe_operand
 from tflm_lint.runtime.results import FaultKind, Stage
 from tflm_lint.runtime.tensors import channels, scale, zero_point
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
 class Scope(TypedDict, total=False):
@@ -37,10 +39,14 @@ class Check(ABC):
         self.when_types = tuple(types.split())
 
     def apply(self, node: Node) -> None:
-        if self.when_types and node[self.when_operand].type not in self.when_types:
-            return
-        if cause := self.violation(node):
+        if cause := self.failure(node):
             node.refuse(self.kind, cause, self.stage, self.remedy, self.needs_assertions)
+
+    def failure(self, node: Node) -> str | None:
+        """The violation, if the check applies to this operator's types."""
+        if self.when_types and node[self.when_operand].type not in self.when_types:
+            return None
+        return self.violation(node)
 
     @abstractmethod
     def violation(self, node: Node) -> str | None:
@@ -250,6 +256,28 @@ class Assertion(Require):
     ) -> None:
         remedy = f"{remedy}, or build TFLM with `-DNDEBUG`"
         super().__init__(requirement, holds, stage="invoke", when=when, remedy=remedy)
+
+
+class Miscomputes(Require):
+    """A case in which the kernel runs, and its result is wrong. `defect` completes "RELU6 ..."."""
+
+    def violation(self, node: Node) -> str | None:
+        return self.requirement if self.holds(node) else None
+
+
+class MayMiscompute(Miscomputes):
+    """A defect of which the harm depends on more than the operator, or was never seen."""
+
+
+class Overruns(MayMiscompute):
+    """A case in which the kernel writes past its first scratch buffer. `used` gives how far."""
+
+    def __init__(self, defect: str, used: Callable[[Node], int], **scope: Unpack[Scope]) -> None:
+        def applies(node: Node) -> bool:
+            return used(node) > align_up(sum(node.scratch_sizes[:1]), ARENA_ALIGNMENT)
+
+        super().__init__(defect, applies, **scope)
+        self.used = used
 
 
 NO_FUSED_ACTIVATION = Require(

@@ -25,6 +25,7 @@ class Kernel:
     accepts: tuple[Check, ...] = ()
     prepare: Callable[[Node], None] | None = None  # any further requests, in the kernel's order
     review: Callable[[Node], None] | None = None  # for checks that need every operator prepared
+    miscomputes: tuple[Check, ...] = ()  # where it runs, and differs from TensorFlow Lite
     is_custom: bool = False
     added_as: str | None = None  # where the resolver's `Add` method is not named like `name`
     registered_as: str | None = None  # where the `Register_` function is not named like `name`
@@ -56,6 +57,9 @@ class Kernel:
 
     def also_checking(self, *checks: Check) -> "Kernel":
         return replace(self, accepts=(*self.accepts, *checks))
+
+    def also_miscomputing(self, *checks: Check) -> "Kernel":
+        return replace(self, miscomputes=(*self.miscomputes, *checks))
 
     def with_variants(self, *types: str, **rows: tuple[str, str]) -> "Kernel":
         """Add a `Register_<name>_<type>` for each type of input that it alone accepts.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tflm_lint.runtime.kernels.checks import Require
 from tflm_lint.runtime.kernels.node import Node
 
-_SAME = 0  # the schema's Padding.SAME
+SAME, VALID = range(2)  # the schema's `Padding`
 
 POSITIVE_STRIDES = Require(
     "needs strides of 1 or more",
@@ -88,7 +88,7 @@ def window_of(node: Node, source: str = "i0") -> Window:
             outputs[dimension],
             node.option(f"stride_{side}"),
             node.option(f"dilation_{side}_factor"),
-            node.option("padding") == _SAME,
+            node.option("padding") == SAME,
         )
         for dimension, side in ((1, "h"), (2, "w"))
     )

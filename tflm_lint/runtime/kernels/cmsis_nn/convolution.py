@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tflm_lint.runtime.kernels.checks import Rank, Require, Symmetric, Types
-from tflm_lint.runtime.kernels.cmsis_nn import scratch
+from tflm_lint.runtime.kernels.cmsis_nn import defects, scratch
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference import convolution, pooling
 from tflm_lint.runtime.kernels.reference.convolution import (
@@ -109,9 +109,11 @@ _AVERAGE_POOL_2D = replace(
 _MAX_POOL_2D = replace(pooling.MAX_POOL_2D, data=36)
 
 KERNELS = (
-    _CONV_2D.with_variants("INT16", **BY_WEIGHTS),
-    _DEPTHWISE_CONV_2D.with_variants("INT16", **BY_WEIGHTS),
-    _TRANSPOSE_CONV.with_variants(INT8=("i2", "INT8")),
+    _CONV_2D.also_miscomputing(defects.GROUPED_INT4).with_variants("INT16", **BY_WEIGHTS),
+    _DEPTHWISE_CONV_2D.also_miscomputing(defects.DEPTHWISE_INT4).with_variants(
+        "INT16", **BY_WEIGHTS
+    ),
+    _TRANSPOSE_CONV.also_miscomputing(*defects.TRANSPOSE_CONV).with_variants(INT8=("i2", "INT8")),
     _AVERAGE_POOL_2D.with_variants("INT8", "INT16"),
     _MAX_POOL_2D.with_variants("INT8", "INT16"),
 )

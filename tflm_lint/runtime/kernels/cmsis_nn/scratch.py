@@ -95,10 +95,15 @@ def depthwise_int8(window: Window, runtime: Runtime) -> int:
     return 0
 
 
+def transposes_as_conv(window: Window) -> bool:
+    is_deep = window.input_channels > _DEEP_INPUT
+    return is_deep and max(window.height.stride, window.width.stride) <= 2
+
+
 def transposed_int8(window: Window, runtime: Runtime) -> tuple[int, int]:
     """Two buffers: columns and reversed weights, or rolling rows of accumulators and nothing."""
     height, width = window.height, window.width
-    if max(height.stride, width.stride) <= 2 and window.input_channels > _DEEP_INPUT:
+    if transposes_as_conv(window):
         return _columns(window, runtime), window.patch * window.output_channels
     # The vertical stride in the row's width is not a typo: CMSIS-NN does the same.
     row = (width.input - 1) * width.stride + max(width.filter, height.stride)

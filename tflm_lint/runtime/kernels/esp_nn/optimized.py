@@ -3,26 +3,26 @@
 from dataclasses import replace
 
 from tflm_lint.runtime.kernels.checks import Rank, Require
-from tflm_lint.runtime.kernels.esp_nn import scratch
+from tflm_lint.runtime.kernels.esp_nn import defects, p4, s3
 from tflm_lint.runtime.kernels.node import Node
-from tflm_lint.runtime.kernels.reference import convolution, softmax
+from tflm_lint.runtime.kernels.reference import convolution, fully_connected, softmax
 from tflm_lint.runtime.kernels.window import window_of
 
-
-def _runs_on_s3_vectors(node: Node) -> bool:
-    return node.runtime.kernels == "esp-nn-s3" and node["i0"].type == "INT8"
+_CONV_SCRATCH = {"esp-nn-s3": s3.conv, "esp-nn-p4": p4.conv}
 
 
 def _prepare_conv(node: Node) -> None:
     convolution.prepare_conv(node)
-    if _runs_on_s3_vectors(node):
-        node.scratch(scratch.conv(window_of(node)))
+    formula = _CONV_SCRATCH.get(node.runtime.kernels)
+    if formula and node["i0"].type == "INT8":
+        node.scratch(formula(window_of(node), node.runtime.esp_nn))
 
 
 def _prepare_depthwise(node: Node) -> None:
     convolution.prepare_depthwise(node)
-    if _runs_on_s3_vectors(node):
-        node.scratch(scratch.depthwise(window_of(node), node.option("depth_multiplier")))
+    if node.runtime.kernels == "esp-nn-s3" and node["i0"].type == "INT8":
+        multiplier = node.option("depth_multiplier")
+        node.scratch(s3.depthwise(window_of(node), multiplier, node.runtime.esp_nn))
 
 
 def _prepare_softmax(node: Node) -> None:
@@ -69,7 +69,8 @@ _DEPTHWISE_CONV_2D = replace(
 ).also_checking(Rank("i0 i1 o0", 4, 4), _HAS_BIAS, convolution.depthwise_has_bias())
 
 KERNELS = (
-    _CONV_2D,
-    _DEPTHWISE_CONV_2D,
-    replace(softmax.SOFTMAX, data=64, prepare=_prepare_softmax),
+    _CONV_2D.also_miscomputing(defects.CONV_2D),
+    _DEPTHWISE_CONV_2D.also_miscomputing(*defects.DEPTHWISE_CONV_2D),
+    fully_connected.FULLY_CONNECTED.also_miscomputing(*defects.FULLY_CONNECTED),
+    replace(softmax.SOFTMAX, data=64, prepare=_prepare_softmax).also_miscomputing(defects.SOFTMAX),
 )

@@ -2,8 +2,17 @@
 
 import math
 
-from tflm_lint.runtime.kernels.checks import Arity, Rank, RequireTypes, SameType, Symmetric, Types
+from tflm_lint.runtime.kernels.checks import (
+    Arity,
+    Miscomputes,
+    Rank,
+    RequireTypes,
+    SameType,
+    Symmetric,
+    Types,
+)
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import assumes_output, needs_rescaling
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
     ELEMENTWISE,
@@ -34,6 +43,15 @@ _INT16_TABLE = (
 )
 _FLOAT_OR_INT8 = Types("i0", "FLOAT32", "INT8", stage="invoke")
 _FLOAT_OR_QUANTIZED = Types("i0", "FLOAT32", "INT8", "INT16", stage="invoke")
+_RELU6_KEEPS_SCALE = Miscomputes(
+    "clips its input without rescaling it to its output's scale and zero point",
+    lambda node: needs_rescaling((scale(node["i0"]), zero_point(node["i0"])), node["o0"], 0, 6),
+    when="INT8 INT16",
+    remedy=(
+        "put the ReLU6 straight after a convolution, a dense layer or an addition, so that the "
+        "converter fuses it; or use a plain ReLU"
+    ),
+)
 
 
 def _prepare_log_softmax(node: Node) -> None:
@@ -53,7 +71,13 @@ KERNELS = (
             *ELEMENTWISE,
         ),
     ),
-    Kernel("RELU6", data=8, opens="i0", accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE)),
+    Kernel(
+        "RELU6",
+        data=8,
+        opens="i0",
+        accepts=(_FLOAT_OR_QUANTIZED, *ELEMENTWISE),
+        miscomputes=(_RELU6_KEEPS_SCALE,),
+    ),
     Kernel(
         "LEAKY_RELU",
         data=24,
@@ -105,12 +129,14 @@ KERNELS = (
             _FLOAT_OR_QUANTIZED,
             *FLOAT_ELEMENTWISE,
         ),
+        miscomputes=(assumes_output(256, -128),),
     ),
     Kernel(
         "TANH",
         data=16,
         opens="i0 i0 o0",
         accepts=(Arity(1), SameType("i0 o0"), *_INT16_TABLE, _FLOAT_OR_QUANTIZED, *ELEMENTWISE),
+        miscomputes=(assumes_output(128, 0),),
     ),
     Kernel(
         "LOG_SOFTMAX",

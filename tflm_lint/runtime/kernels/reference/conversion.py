@@ -2,6 +2,7 @@
 
 from tflm_lint.runtime.kernels.checks import Arity, RequireTypes, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import QUANTIZE_FULLY, uses_first_scale
 from tflm_lint.runtime.kernels.shapes import ELEMENTWISE, FLOAT_ELEMENTWISE
 from tflm_lint.runtime.tensors import channels
 
@@ -38,6 +39,7 @@ KERNELS = (
             Types("o0", "FLOAT32"),
             *ELEMENTWISE,
         ),
+        miscomputes=(uses_first_scale("i0", QUANTIZE_FULLY),),
     ),
     Kernel(
         "CAST",

@@ -13,6 +13,7 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import misreads_int32_bias
 from tflm_lint.runtime.kernels.node import MalformedError, Node
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.kernels.window import POSITIVE_STRIDES, window_of
@@ -159,6 +160,7 @@ DEPTHWISE_CONV_2D = Kernel(
         POSITIVE_STRIDES,
     ),
     prepare=prepare_depthwise,
+    miscomputes=(misreads_int32_bias("i2?"),),
 )
 
 TRANSPOSED_TYPES = ("FLOAT32", "INT8", "INT16 INT8 INT16")
@@ -177,6 +179,7 @@ TRANSPOSE_CONV = Kernel(
         POSITIVE_STRIDES,
     ),
     prepare=prepare_transposed,
+    miscomputes=(misreads_int32_bias("i3?", when="i2: INT16"),),
 )
 
 KERNELS = (CONV_2D, DEPTHWISE_CONV_2D.also_checking(depthwise_has_bias()), TRANSPOSE_CONV)

@@ -13,6 +13,7 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import QUANTIZE_FULLY, uses_first_scale
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
     FITS_RUNTIME_SHAPE,
@@ -184,6 +185,7 @@ KERNELS = (
             shapes_agree(_has_room_for_lookup),
         ),
         prepare=_prepare_embedding_lookup,
+        miscomputes=(uses_first_scale("i1", QUANTIZE_FULLY, when="o0: FLOAT32"),),
     ),
     Kernel(
         "DYNAMIC_UPDATE_SLICE",

@@ -12,6 +12,7 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import copies_unscaled
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, Shape, positive_axis, shapes_agree
 from tflm_lint.runtime.tensors import elements, integers
@@ -64,9 +65,15 @@ KERNELS = (
         ),
     ),
     Kernel(
-        "PACK", accepts=(Types("o0", *_SPLIT_TYPES, "INT64", stage="invoke"), _stacks("o0", "i0"))
+        "PACK",
+        accepts=(Types("o0", *_SPLIT_TYPES, "INT64", stage="invoke"), _stacks("o0", "i0")),
+        miscomputes=(copies_unscaled("i*"),),
     ),
-    Kernel("UNPACK", accepts=(Types("i0", *_SPLIT_TYPES, stage="invoke"), _stacks("i0", "o0"))),
+    Kernel(
+        "UNPACK",
+        accepts=(Types("i0", *_SPLIT_TYPES, stage="invoke"), _stacks("i0", "o0")),
+        miscomputes=(copies_unscaled(),),
+    ),
     Kernel(
         "SPLIT",
         opens="i0",

@@ -1,6 +1,6 @@
 """Comparisons, logical operators and selection."""
 
-from tflm_lint.runtime.kernels.checks import Arity, Rank, RequireTypes, SameType, Types
+from tflm_lint.runtime.kernels.checks import Arity, Miscomputes, Rank, RequireTypes, SameType, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, PAIRWISE, broadcast, shapes_agree
@@ -46,7 +46,14 @@ SELECT_V2 = Kernel(
 KERNELS = (
     _comparison("EQUAL", "BOOL"),
     _comparison("NOT_EQUAL", "BOOL"),
-    _comparison("GREATER", "INT16"),
+    _comparison("GREATER", "INT16").also_miscomputing(
+        Miscomputes(
+            "compares with scales that it never sets up",
+            lambda node: True,
+            when="INT16",
+            remedy="quantize to int8, or keep this operator in float",
+        )
+    ),
     _comparison("GREATER_EQUAL"),
     _comparison("LESS"),
     _comparison("LESS_EQUAL"),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tflm_lint.runtime.kernels.checks import Arity, SameType, Symmetric, Types
+from tflm_lint.runtime.kernels.checks import Arity, Miscomputes, SameType, Symmetric, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.reference.arithmetic import plain_int32, rescalable
 from tflm_lint.runtime.kernels.reference.convolution import SCALED_OUTPUT
@@ -18,6 +18,14 @@ ADD = Kernel(
         rescalable("i0 i1", 15, when="o0: INT16"),
         plain_int32("i0 i1"),
         *PAIRWISE,
+    ),
+    miscomputes=(
+        Miscomputes(
+            "ignores its fused activation",
+            lambda node: node.option("fused_activation_function"),
+            when="INT32",
+            remedy="clip the sum with `tf.maximum` and `tf.minimum`, or add in float",
+        ),
     ),
 )
 

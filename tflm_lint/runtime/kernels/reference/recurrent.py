@@ -3,6 +3,7 @@
 from tflm_lint.runtime.kernels.checks import (
     Arity,
     Check,
+    Miscomputes,
     Rank,
     Require,
     RequireTypes,
@@ -11,11 +12,18 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import (
+    CONVERT_AGAIN,
+    QUANTIZE_FULLY,
+    misreads_int32_bias,
+    uses_first_scale,
+)
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.reference.convolution import allocate_multipliers
 from tflm_lint.runtime.kernels.shapes import shapes_agree
 from tflm_lint.runtime.tensors import byte_size, channels, elements, scale
 
+_TANH = 4  # in the schema's `ActivationFunctionType`
 _INPUT_WEIGHTS = "i1 i2 i3 i4"
 _RECURRENT_WEIGHTS = "i5 i6 i7 i8"
 LSTM_WEIGHTS = f"{_INPUT_WEIGHTS} {_RECURRENT_WEIGHTS}"
@@ -135,6 +143,21 @@ LSTM = Kernel(
         shapes_agree(_lstm_shapes_fit),
     ),
     prepare=prepare_lstm,
+    miscomputes=(
+        Miscomputes(
+            "applies tanh, whatever activation it is given",
+            lambda node: node.option("fused_activation_function") != _TANH,
+            remedy='give the layer `activation="tanh"`, or `unroll=True`',
+        ),
+        Miscomputes(
+            "reads its int8 weights as floats",
+            lambda node: node["i1"].type != "FLOAT32",
+            when="FLOAT32",
+            remedy=QUANTIZE_FULLY,
+        ),
+        uses_first_scale(LSTM_WEIGHTS, CONVERT_AGAIN, when="INT8 INT16"),
+        misreads_int32_bias(LSTM_BIASES),
+    ),
 )
 
 KERNELS = (SVDF, LSTM)

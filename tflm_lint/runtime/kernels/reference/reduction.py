@@ -1,6 +1,5 @@
 """Operators that reduce or normalize along axes."""
 
-import math
 from collections.abc import Callable
 
 from tflm_lint.runtime.kernels.checks import (
@@ -13,7 +12,9 @@ from tflm_lint.runtime.kernels.checks import (
     Types,
 )
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import assumes_output
 from tflm_lint.runtime.kernels.node import Node
+from tflm_lint.runtime.kernels.output_shapes import pooled
 from tflm_lint.runtime.kernels.shapes import MAX_RANK, positive_axis, same_shape, shapes_agree
 from tflm_lint.runtime.tensors import elements, integers
 
@@ -58,18 +59,6 @@ def _arg_extreme(extreme: str) -> Kernel:
     )
 
 
-def _prepare_l2_pool(node: Node) -> None:
-    batches, height, width, depth = node.shape("i0", 4)
-
-    def pooled(size: int, window: str, stride: str) -> int:
-        is_valid_padding = node.option("padding") == 1
-        positions = size - node.option(window) + 1 if is_valid_padding else size
-        return math.ceil(positions / node.divisor(stride))
-
-    rows = pooled(height, "filter_height", "stride_h")
-    node.reshape("o0", (batches, rows, pooled(width, "filter_width", "stride_w"), depth))
-
-
 _EXTREME = (
     Types("i0 o0", "FLOAT32", "INT8", stage="invoke"),
     SameQuantization("i0 o0", stage="invoke", when="INT8"),
@@ -100,10 +89,11 @@ KERNELS = (
             Rank("i0", 1, stage="invoke"),
             same_shape("i0 o0", "invoke"),
         ),
+        miscomputes=(assumes_output(128, 0),),
     ),
     Kernel(
         "L2_POOL_2D",
         accepts=(Arity(1), Types("i0 o0", "FLOAT32"), Rank("i0 o0", 4, 4)),
-        prepare=_prepare_l2_pool,
+        prepare=lambda node: node.reshape("o0", pooled(node)),
     ),
 )

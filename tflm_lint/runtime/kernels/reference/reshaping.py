@@ -5,6 +5,7 @@ from operator import le
 
 from tflm_lint.runtime.kernels.checks import Arity, Constant, Rank, Require, SameType, Types
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import copies_unscaled
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import (
     ELEMENTWISE,
@@ -88,6 +89,7 @@ KERNELS = (
             shapes_agree(_inserts_one_axis),
             Types("i0", "FLOAT32", "INT8", "INT16", stage="invoke"),
         ),
+        miscomputes=(copies_unscaled(),),
     ),
     Kernel(
         "SHAPE",
@@ -129,6 +131,7 @@ KERNELS = (
             Types("i1", "FLOAT32", "INT8", "INT32", stage="invoke"),
             FITS_RUNTIME_SHAPE,
         ),
+        miscomputes=(copies_unscaled("i1"),),
     ),
     Kernel(
         "ZEROS_LIKE",

@@ -1,10 +1,19 @@
 """Operators that resize images or rearrange their pixels."""
 
-from tflm_lint.runtime.kernels.checks import Arity, Constant, Rank, Require, SameType, Types
+from tflm_lint.runtime.kernels.checks import (
+    Arity,
+    Constant,
+    Miscomputes,
+    Rank,
+    Require,
+    SameType,
+    Types,
+)
 from tflm_lint.runtime.kernels.kernel import Kernel
+from tflm_lint.runtime.kernels.miscomputations import ROUNDING_STEPS, copies_unscaled
 from tflm_lint.runtime.kernels.node import Node
 from tflm_lint.runtime.kernels.shapes import shapes_agree
-from tflm_lint.runtime.tensors import elements
+from tflm_lint.runtime.tensors import elements, integers, zero_point
 
 
 def _keeps_batch_and_depth(node: Node) -> bool:
@@ -28,6 +37,17 @@ _BATCHES = (
     Rank("i0 o0", 3, 4),
     Types("i0", "FLOAT32", "INT8", stage="invoke"),
     shapes_agree(lambda node: len(node["i0"].shape) == len(node["o0"].shape), "invoke"),
+)
+_PADS_WITH_RAW_ZERO = Miscomputes(
+    "pads with 0 instead of its zero point",
+    lambda node: (
+        abs(zero_point(node["o0"])) > ROUNDING_STEPS["INT8"] and any(integers(node["i2"]) or ())
+    ),
+    when="INT8",
+    remedy=(
+        "convert with `batch_size=1`, so that a dilated convolution stays one operator; "
+        'or pad its input yourself and use `padding="valid"`'
+    ),
 )
 
 
@@ -99,8 +119,14 @@ KERNELS = (
         ),
         prepare=_prepare_depth_to_space,
     ),
-    Kernel("SPACE_TO_BATCH_ND", data=4, opens="i0 o0", accepts=_BATCHES),
-    Kernel("BATCH_TO_SPACE_ND", opens="i0 o0", accepts=_BATCHES),
+    Kernel(
+        "SPACE_TO_BATCH_ND",
+        data=4,
+        opens="i0 o0",
+        accepts=_BATCHES,
+        miscomputes=(copies_unscaled(), _PADS_WITH_RAW_ZERO),
+    ),
+    Kernel("BATCH_TO_SPACE_ND", opens="i0 o0", accepts=_BATCHES, miscomputes=(copies_unscaled(),)),
     Kernel(
         "MIRROR_PAD",
         data=20,
@@ -113,5 +139,6 @@ KERNELS = (
             Types("o0", "FLOAT32", "INT8", stage="invoke"),
         ),
         prepare=_prepare_mirror_pad,
+        miscomputes=(copies_unscaled(),),
     ),
 )

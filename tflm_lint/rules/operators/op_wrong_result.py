@@ -1,0 +1,96 @@
+from collections import defaultdict
+
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.model.graph import Model
+from tflm_lint.rules.operators.defect import listing
+from tflm_lint.rules.operators.diagnosis import doubt_about_tables
+from tflm_lint.rules.operators.verdicts import unknown_kernels, unread_models
+from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
+from tflm_lint.runtime.wrong_results import WrongResult, check_results
+
+
+@rule("error")
+def op_wrong_result(facts: Facts) -> Verdicts:
+    """TFLM loads and runs an operator, and computes something other than TensorFlow Lite does.
+
+    ## What it does
+
+    Computes each operator's output shape as TensorFlow Lite would, and compares it with the stored
+    one, which TFLM keeps. It then checks each operator against the known defects of its kernel:
+    scales, zero points and activations that the kernel ignores, and scratch buffers that it
+    overruns. [The list of operators](../docs/operators.md) has them for each kernel library.
+    Results that differ only by rounding do not count.
+
+    It is a warning where the harm is not certain: an overrun that reaches no tensor which is still
+    needed, a defect that is known only from the library's source, or a defect of a library of
+    which the firmware has another version.
+
+    ## Why it matters
+
+    `AllocateTensors()` and `Invoke()` succeed, and print nothing. The model was tested with
+    TensorFlow Lite, which resizes tensors and has other kernels, so only its accuracy on the board
+    shows the fault.
+
+    ## What a pass rests on
+
+    Every output shape was computed and agrees with the stored one, and no known defect applies to
+    kernels that the tables describe. A shape that depends on the data, a fork, an older runtime or
+    a kernel of the firmware's own leaves the rule unchecked. No inference is run, so a defect
+    that nobody has found is not reported: see [accuracy](../docs/accuracy.md#wrong-results).
+
+    ## Example
+
+    With an open batch, a dilated convolution becomes three operators with placeholder shapes:
+
+    ```python
+    x = keras.layers.Conv1D(8, 3, dilation_rate=2)(keras.Input((20, 2)))
+    ```
+
+    Use instead:
+
+    ```python
+    x = keras.layers.Conv1D(8, 3, dilation_rate=2)(keras.Input((20, 2), batch_size=1))
+    ```
+    """
+    yield from unread_models(facts)
+    for deployment in facts.deployments:
+        if deployment.source.model:
+            yield from _verdicts(facts, deployment, deployment.source.model)
+
+
+def _verdicts(facts: Facts, deployment: Deployment, model: Model) -> Verdicts:
+    name, doubt = deployment.source.name, doubt_about_tables(facts, deployment)
+    results = check_results(model, deployment.runtime)
+    groups = defaultdict(list)
+    for wrong in results.wrong:
+        groups[wrong.operator.name, wrong.cause, wrong.is_certain].append(wrong)
+    for alike in groups.values():
+        # Shapes and reference kernels are the same in every revision. A library's kernels are not.
+        is_doubtful = alike[0].of_library or deployment.kernels is None
+        yield _problem(deployment, alike, doubt if is_doubtful else None)
+    compare = f"compare the results of {name} on the board with TensorFlow Lite's"
+    if doubt:
+        yield Unchecked(f"{doubt}: {compare}")
+    if unknown := unknown_kernels(facts, deployment):
+        yield Unchecked(f"the firmware has its own kernel for {listing(unknown)}: {compare}")
+    if results.undecided:
+        where = listing([str(operator) for operator in results.undecided])
+        yield Unchecked(f"the data decides the output shape of {where}: {compare}")
+
+
+def _problem(deployment: Deployment, alike: list[WrongResult], doubt: str | None) -> Problem:
+    first = alike[0]
+    notes = (
+        f"at {listing([str(each.operator) for each in alike])}",
+        first.detail,
+        doubt and f"this may not hold here: {doubt}",
+        "AllocateTensors() and Invoke() report no error",
+    )
+    return Problem.of_model(
+        deployment.source,
+        f"{first.operator.name} in {deployment.source.name} {first.cause}",
+        first.remedy,
+        subject=first.operator.name,
+        level=None if first.is_certain and not doubt else "warning",
+        notes=tuple(filter(None, notes)),
+    )

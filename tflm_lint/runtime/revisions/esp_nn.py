@@ -1,0 +1,28 @@
+"""The versions of Espressif's esp-nn, which decide the scratch buffers on the ESP32-S3 and P4."""
+
+from typing import NamedTuple
+
+
+class EspNn(NamedTuple):
+    """A version of esp-nn."""
+
+    major: int
+    minor: int
+    patch: int
+
+    def __str__(self) -> str:
+        return ".".join(map(str, self))
+
+
+VERSIONS = {
+    str(version): version
+    for minor, patches in enumerate((3, 3, 4))
+    for version in (EspNn(1, minor, patch) for patch in range(patches))
+}
+NEWEST = max(VERSIONS.values())
+# The last before the changes of April 2026, which ESPHome's wake words were sized on.
+V1_1_2 = VERSIONS["1.1.2"]
+# This rewrote the S3's convolutions.
+V1_2_1 = VERSIONS["1.2.1"]
+# This rewrote the P4's, and doubled the margin of the S3's.
+V1_2_3 = VERSIONS["1.2.3"]
