@@ -78,3 +78,40 @@ def test_a_configuration_is_never_overwritten():
 def test_a_bad_file_writes_nothing():
     assert run("init", "missing.elf").code == 2
     assert not CONFIG.exists()
+
+
+TWO_BUILDS = (
+    "[env]\r\nx = 1\r\n[env:a]\r\nboard = esp32cam\r\n[env:b]\r\n; c\r\nboard=nano33ble ; mine"
+)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "image", "target"),
+    [
+        ("platformio.ini", "[env:x]\nplatform = p\nboard = esp32cam\n", None, "esp32cam"),
+        ("platformio.ini", TWO_BUILDS, ".pio/build/b/firmware.elf", "nano33ble"),
+        ("platformio.ini", TWO_BUILDS, None, None),
+        ("platformio.ini", "[env:x]\nboard = our_own\n", None, None),
+        ("lib/other/platformio.ini", "[env:x]\nboard = esp32cam\n", "build/app.elf", None),
+        ("sdkconfig", 'CONFIG_X=y\nCONFIG_IDF_TARGET="esp32s3"\n', "build/app.elf", "esp32s3"),
+        ("build/zephyr/.config", 'CONFIG_BOARD="nrf52dk_nrf52832"\n', None, "nrf52dk_nrf52832"),
+        (
+            "build/zephyr/.config",
+            'CONFIG_BOARD="nrf5340dk"\nCONFIG_BOARD_TARGET="nrf5340dk/nrf5340/cpunet"\n',
+            "build/zephyr/zephyr.elf",
+            "nrf5340dk/nrf5340/cpunet",
+        ),
+        (
+            "app.ioc",
+            "Mcu.Name=STM32L432K(B-C)Ux\nMcu.UserName=STM32L432KCUx\n",
+            None,
+            "STM32L432KCUx",
+        ),
+    ],
+)
+def test_the_board_comes_from_the_projects_own_files(file, text, image, target):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_bytes(text.encode())
+    if image:
+        copy(FIRMWARE / "healthy.elf", image)
+    assert init().target == target

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tflm_lint.analysis.model_set import match_models
+from tflm_lint.commands.project_board import named_boards
 from tflm_lint.config import FILE_NAME, Margins
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.files import replace_file
@@ -110,12 +111,23 @@ def _configuration(project: _Project) -> str:
             f"firmware = {_path(firmware.path)}" if firmware else '# firmware = "build/app.elf"',
             "",
             "# A board, a part number or a profile file. `tflm-lint targets` lists them.",
-            '# target = "nucleo-f411re"',
+            *_target_lines(firmware),
             _POLICY.format(margins="\n".join(margins)),
             *_deployments(project),
             _LATER,
         ]
     )
+
+
+def _target_lines(firmware: Firmware | None) -> Iterator[str]:
+    """The target is set where the project names one board, and otherwise suggested."""
+    boards = named_boards(PurePosixPath(_relative(firmware.path)) if firmware else None)
+    for board in boards:
+        prefix = "" if board.is_known and len(boards) == 1 else "# "
+        unknown = "" if board.is_known else ", but not known: name its chip"
+        yield f"{prefix}target = {quoted(board.name)}  # from {quoted(str(board.file))}{unknown}"
+    if not boards:
+        yield '# target = "nucleo-f411re"'
 
 
 def _deployments(project: _Project) -> Iterator[str]:
@@ -155,7 +167,9 @@ def _arena_lines(firmware: Firmware | None) -> list[str]:
 
 
 def _path(path: str) -> str:
+    return quoted(_relative(path))
+
+
+def _relative(path: str) -> str:
     here, absolute = Path.cwd(), Path(path).absolute()
-    return quoted(
-        (absolute.relative_to(here) if absolute.is_relative_to(here) else absolute).as_posix()
-    )
+    return (absolute.relative_to(here) if absolute.is_relative_to(here) else absolute).as_posix()

@@ -25,6 +25,7 @@ class EspIdf(Platform):
     deallocators = ("heap_caps_free",)
     fatal = ("esp_system_abort", "panicHandler", "xt_unhandled_exception")
     vectors = VectorSymbols(crash_handlers=["_panic_handler"])
+    board_settings = {"sdkconfig": r'^CONFIG_IDF_TARGET="(?P<board>\w+)"'}
     skipped_in_replay = ("heap_caps_free",)
 
     def heap(self) -> HeapBounds | None:

@@ -110,6 +110,10 @@ class Platform:
     throwing: Names = ()
     vectors = VectorSymbols()
 
+    # By the end of a project file's name: a pattern whose group `board` is the board or the chip.
+    # Where the file describes several builds, the group `build` names each.
+    board_settings: Mapping[str, str] = {}
+
     skipped_in_replay: Names = ()
     ends_replay: Names = ()
 

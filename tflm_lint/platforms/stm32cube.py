@@ -8,3 +8,4 @@ class Stm32Cube(Platform):
     stack_sizes = ("_Min_Stack_Size",)
     stack_placeholders = ("._user_heap_stack",)
     heap_minimums = ("_Min_Heap_Size",)
+    board_settings = {".ioc": r"^Mcu\.UserName=(?P<board>\w+)"}

@@ -42,6 +42,10 @@ class Zephyr(Platform):
     fatal = ("z_fatal_error",)
     vectors = VectorSymbols(tables=["_vector_table"])
     skipped_in_replay = ("k_free", "printk")
+    # The first names the chip and the core as well, and older versions have only the second.
+    board_settings = {
+        ".config": r'^CONFIG_BOARD(?:_TARGET|(?!(?s:.*)^CONFIG_BOARD_TARGET=))="(?P<board>[^"\n]+)"'
+    }
 
     def threads(self, program: Program) -> Iterator[Thread]:
         """Those of `K_THREAD_DEFINE`."""
