@@ -204,17 +204,21 @@ def explain(rule: str | None) -> None:
 
 @commands.command()
 @click.argument("query", default="")
-def targets(query: str) -> None:
-    """List the boards and parts that --target knows, or those that match QUERY."""
-    from tflm_lint.output.columns import columns
-    from tflm_lint.targets.lookup import search_targets
+@click.option("--fits", metavar="MODEL", help="Only those that this model fits.")
+def targets(query: str, fits: str | None) -> int:
+    """List the boards and parts that --target knows, or those that match QUERY.
 
-    rows = [("name", "core", "kernels", "npu", "memory")]
-    for target in search_targets(query):
-        memories = (f"{m.name} {m.size / 1024:g}K" for m in target.memories if not m.alias_of)
-        traits = (target.core or "", target.kernels or "", target.npu or "")
-        rows.append((target.name, *traits, ", ".join(memories)))
-    show("\n".join(columns(rows, "<<<<<", indent="")) + "\n")
+    Exits with 1 when the model of --fits fits none of them.
+    """
+    from tflm_lint.commands.targets import list_fitting, list_targets
+    from tflm_lint.output.columns import columns
+
+    rows = list_targets(query) if fits is None else list_fitting(fits, query)
+    if len(rows) == 1:
+        complain(f"{fits} fits none of them; `tflm-lint check` with a --target says why")
+        return _FINDINGS
+    show("\n".join(columns(rows, "<<<<<" if fits is None else "<<<><>", indent="")) + "\n")
+    return 0
 
 
 @commands.command()

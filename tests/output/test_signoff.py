@@ -44,3 +44,11 @@ def test_the_parts_sum_to_a_need_that_replay_found():
     assert sum(part.size for part in layout.parts) == 7760
     parts = reconciled(layout, Need(8000, "replayed", head=6768, tail=1200)).parts
     assert [part.size for part in parts] == [6768, 1200, 32]
+
+
+def test_declared_figures_have_their_own_section(tmp_path):
+    config = write_config(tmp_path, '[reserve]\nheap = "40K"')
+    page = run("check", HEALTHY, "--config", config, "--format=html").out
+    section = re.search("<h2>Declared</h2>.*?</section>", page, re.DOTALL)[0]
+    assert "40,960 B" in section
+    assert "tflm-lint.toml:" in section

@@ -16,7 +16,7 @@ from tests.support.linked import (
 )
 from tests.support.paths import FIRMWARE
 from tflm_lint.analysis.deployment import Arena
-from tflm_lint.image.firmware import Architecture
+from tflm_lint.image.firmware import Architecture, Firmware, Section
 from tflm_lint.rules.compatibility.npu_mismatch import npu_mismatch
 from tflm_lint.rules.compatibility.target_mismatch import target_mismatch
 from tflm_lint.rules.rule import NotApplicable, Problem, Unchecked
@@ -54,7 +54,7 @@ def test_firmware_for_its_target(target, result):
         (CORTEX_M4, "stm32wl55jc", "a single-precision FPU", "-mfloat-abi=soft"),
         (CORTEX_M7, "stm32f746", "a double-precision FPU", "-mfpu=fpv5-sp-d16"),
         (CORTEX_M55, "pico-2", "Armv8.1-m.main", "-mcpu=cortex-m33"),
-        (riscv("rv32i2p1_m2p0_a2p1_c2p0_zicsr2p0"), "esp32-c3", "extension A", "-march=rv32imc"),
+        (riscv("rv32i2p1_m2p0_c2p0_b1p0"), "esp32-c3", "extension B", "-march=rv32imc"),
         (riscv("rv32i2p1_m2p0_f2p2_c2p0"), "esp32-c6", "single-precision", "-march=rv32imac"),
     ],
 )
@@ -120,3 +120,18 @@ def test_the_npu_must_reach_the_model(target, macs, address, expected):
     deployment = replace(deployment, source=replace(deployment.source, address=address))
     verdicts = npu_mismatch.check(facts_of(cube(K), deployment, target=target))
     assert [type(verdict) for verdict in verdicts] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "is_used"),
+    [
+        ("0100 2f25b600 8280", True),  # nop; amoadd.w a0, a1, (a2); ret
+        ("37052f25 8280", False),  # lui a0, 0x252f0, whose second half reads like that
+    ],
+)
+def test_atomics_mismatch_only_where_an_instruction_uses_them(code, is_used):
+    data = bytes.fromhex(code)
+    text = Section(".text", 0x4200_0000, 0x4200_0000, len(data), False, True, True, file_offset=0)
+    firmware = Firmware("app.elf", riscv("rv32i2p1_m2p0_a2p1_c2p0"), (text,), (), data=data)
+    found = problems(target_mismatch, facts_of(firmware, target="esp32-c3"))
+    assert ["extension A" in problem.message for problem in found] == [True] * is_used

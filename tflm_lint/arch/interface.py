@@ -85,7 +85,7 @@ class Arch:
     def core(self, name: str) -> Core | None:
         return Core(name, self)
 
-    def unsupported(self, core: str, built: Architecture) -> Iterable[str]:
+    def unsupported(self, core: str, firmware: Firmware) -> Iterable[str]:
         """The kinds of instruction in an image that a core cannot run, the FPU's aside."""
         return ()
 

@@ -63,6 +63,7 @@ def render(report: Report) -> str:
         ),
         _section("Waived and turned off", _exceptions(report)),
         _section("Unchecked rules", _unchecked(report)),
+        _section("Declared", [_declared(report)]),
         _section("Since the baseline", _changes(report)),
         _section("Arena", map(_deployment, report.deployments)),
         _section("RAM and flash", map(_region, report.regions)),
@@ -132,6 +133,24 @@ def _unchecked(report: Report) -> Iterator[Content]:
             for reason, rules in unchecked.items()
         )
         yield _table(("Rule", "Why"), "nl", rows)
+
+
+def _declared(report: Report) -> Content:
+    if not report.declared:
+        return tag("p", "The verdict uses no figure that was supplied by hand.")
+    rows = (
+        (
+            d.key,
+            d.subject or "",
+            in_bytes(d.value) if isinstance(d.value, int) else d.value,
+            d.source,
+        )
+        for d in report.declared
+    )
+    return (
+        tag("p", "The verdict uses these figures as they were supplied. No input proves them."),
+        _table(("Setting", "Of", "Value", "Given at"), "nlls", rows),
+    )
 
 
 def _changes(report: Report) -> Iterator[Content]:

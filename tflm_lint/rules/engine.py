@@ -37,6 +37,15 @@ def judge(facts: Facts, locator: SourceLocator) -> Judgement:
     return judgement
 
 
+def has_errors(facts: Facts) -> bool:
+    """Whether any rule finds an error, at its own level and with no waiver."""
+    return any(
+        isinstance(verdict, Problem) and (verdict.level or rule.level) == "error"
+        for rule in all_rules().values()
+        for verdict in rule.check(facts)
+    )
+
+
 def _finding(rule: Rule, level: Level, problem: Problem, locator: SourceLocator) -> Finding:
     return Finding(
         rule=rule.name,
