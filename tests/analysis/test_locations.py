@@ -117,6 +117,11 @@ def test_of_several_programs_the_builds_folders_show_which_is_meant(tmp_path):
     assert place(locate(tmp_path, files, origin="vww/main.cc.obj")) == ("examples/vww/main.cc", 1)
 
 
+def test_a_variable_of_an_unnamed_structure(tmp_path):
+    files = {"app.cc": "static struct {\n  int n;\n} self = {1};\nvoid f() { self = {}; }\n"}
+    assert place(locate(tmp_path, files, "_ZL4self")) == ("app.cc", 3)
+
+
 def test_the_map_shows_which_file_a_global_is_from(tmp_path):
     write(tmp_path, {"other.cc": "char g_model[1];\n", "digits.cc": "char g_model[2];\n"})
     image = replace(read_inputs([FIRMWARE / "healthy.elf"]).firmware, debug_sections={})

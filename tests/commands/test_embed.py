@@ -24,9 +24,13 @@ def test_the_array_is_the_model_and_raises_no_finding(tmp_path, name):
 def test_c_and_cpp_can_each_use_it(tmp_path, name, user):
     run("embed", MODEL, "-o", tmp_path / name)
     test = f"(size_t)g_model % 16 || g_model_len != {MODEL.stat().st_size} || g_model[4] != 'T'"
-    (tmp_path / user).write_text(f'#include <stddef.h>\n#include "kws.h"\nint main() {{ return {test}; }}\n')
+    (tmp_path / user).write_text(
+        f'#include <stddef.h>\n#include "kws.h"\nint main() {{ return {test}; }}\n'
+    )
     sources = [file for file in (user, name) if not file.endswith(".h")]
-    subprocess.run(["gcc", "-Wall", "-Wextra", "-pedantic", "-Werror", *sources], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["gcc", "-Wall", "-Wextra", "-pedantic", "-Werror", *sources], cwd=tmp_path, check=True
+    )
     assert subprocess.run([tmp_path / "a.out"]).returncode == 0
 
 

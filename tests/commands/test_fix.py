@@ -108,6 +108,8 @@ def test_an_array_is_mended_before_any_build(root):
 
 
 def test_the_parser_is_not_loaded_for_healthy_firmware():
-    code = "import sys, tflm_lint; tflm_lint.check(sys.argv[1]); print('tree_sitter' in sys.modules)"
+    code = (
+        "import sys, tflm_lint; tflm_lint.check(sys.argv[1]); print('tree_sitter' in sys.modules)"
+    )
     command = [sys.executable, "-c", code, FIRMWARE / "healthy.elf"]
     assert subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout == "False\n"

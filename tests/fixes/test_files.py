@@ -41,7 +41,9 @@ TEXT = st.lists(st.sampled_from([b"\n", b"\n", b"\r\n", b"a", b"\xe9"]), max_siz
 @given(TEXT, st.lists(st.tuples(st.integers(0, 60), st.integers(0, 2), TEXT), max_size=4))
 def test_git_applies_the_diff_to_the_same_result(tmp_path_factory, text, replacements):
     text, name = b"x" + text, "größe 1.cc"
-    spans = [(min(at, len(text)), min(at + size, len(text)), new[:6]) for at, size, new in replacements]
+    spans = [
+        (min(at, len(text)), min(at + size, len(text)), new[:6]) for at, size, new in replacements
+    ]
     for change in join_fixes(fix(text, (a, b, b"y" + new), path=name) for a, b, new in spans)[0]:
         folder = tmp_path_factory.mktemp("apply")
         (folder / name).write_bytes(text)

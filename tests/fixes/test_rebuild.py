@@ -163,3 +163,25 @@ int main() {
 }
 """)
     mend(project, ["dangling-object"])
+
+
+def test_of_two_statics_with_one_name_the_arena_is_edited(project):
+    project.use("arena_too_small")
+    other = (
+        "static volatile char tensor_arena[6 * 1024];\nchar Peek() { return tensor_arena[1]; }\n"
+    )
+    project.model.write_text(project.model.read_text() + other)
+    edit(project.main, "int main() {", "char Peek();\nint main() { Peek();")
+    mend(project, ["arena-too-small"])
+    assert project.model.read_text().endswith(other)
+
+
+def test_a_float_written_to_an_int8_input(project):
+    project.use("healthy")
+    edit(project.sources / "tflm" / "tflm.h", "int8_t* int8;", "float* f;\n  int8_t* int8;")
+    edit(project.sources / "apps" / "app.h", "input->data.int8[i]", "input->data.f[i]")
+    project.build()
+    [finding] = project.check("--format", "json").json["findings"]
+    assert (finding["rule"], finding["level"]) == ("tensor-type-mismatch", "warning")
+    assert finding["message"] == "the input of g_model is int8, and the source takes it as float32"
+    assert finding["location"]["path"] == "fixtures/firmware/src/apps/app.h"

@@ -2,8 +2,10 @@ import pytest
 
 from tests.support.command import status, write_config
 from tests.support.model_builder import ModelBuilder
-from tests.support.paths import MODELS
+from tests.support.paths import ROOT
 from tflm_lint import check
+
+CASES = ROOT / "fixtures" / "cases"
 
 
 def errors(report):
@@ -11,7 +13,7 @@ def errors(report):
 
 
 def test_an_open_batch_is_one_finding_and_its_other_rules_do_not_pass():
-    report = check(MODELS / "dense_sequence_open_batch.tflite")
+    report = check(CASES / "dense_sequence_open_batch.tflite")
     [finding] = errors(report)
     assert finding.rule == "shape-dynamic"
     assert "`keras.Input((10, 4), batch_size=1)`" in finding.help
@@ -21,22 +23,24 @@ def test_an_open_batch_is_one_finding_and_its_other_rules_do_not_pass():
 
 def test_with_that_rule_off_the_others_still_fail(tmp_path):
     config = write_config(tmp_path, '[rules]\nshape-dynamic = "off"')
-    report = check(MODELS / "dense_sequence_open_batch.tflite", config=config)
+    report = check(CASES / "dense_sequence_open_batch.tflite", config=config)
     assert {finding.rule for finding in errors(report)} == {"op-unsupported", "op-type-unsupported"}
 
 
 def test_the_help_names_the_layer_to_use_instead():
-    [finding] = errors(check(MODELS / "upsampling_tile.tflite"))
-    assert finding.help == (
-        'replace `UpSampling2D` with `keras.layers.Resizing(height, width, interpolation="nearest")`'
-    )
+    [finding] = errors(check(CASES / "upsampling_tile.tflite"))
+    resizing = 'keras.layers.Resizing(height, width, interpolation="nearest")'
+    assert finding.help == f"replace `UpSampling2D` with `{resizing}`"
 
 
 @pytest.mark.parametrize(
     ("tensor", "layer"),
     [
         ("sequential_1/dense_2_1/Gelu/mul_1;sequential_1/x/y", "the Dense layer dense_2_1"),
-        ("model/block/layer_normalization/Gelu", "the LayerNormalization layer layer_normalization"),
+        (
+            "model/block/layer_normalization/Gelu",
+            "the LayerNormalization layer layer_normalization",
+        ),
         ("model/head/Gelu", "the layer head"),
         ("StatefulPartitionedCall:0", None),
     ],

@@ -167,10 +167,10 @@ def test_the_level_follows_the_address(tmp_path, model, offset, expected):
 
 def test_plain_xxd_output_is_reported_at_its_line_before_any_build(tmp_path):
     report = lint(c_array(tmp_path, "unsigned char"))
-    for rule in ("model-misaligned", "model-in-ram"):
+    for rule, keyword in {"model-misaligned": "`alignas(16)`", "model-in-ram": "`const`"}.items():
         [finding] = findings(report, rule)
         assert (finding.level, finding.location.line) == ("warning", 2)
-        assert finding.help == "declare it as `alignas(16) const unsigned char g_model[]`"
+        assert finding.help.endswith(keyword)
 
 
 def test_the_suggested_declaration_passes(tmp_path):
@@ -210,7 +210,7 @@ def test_const_alone_does_not_keep_a_model_in_a_teensys_flash(tmp_path):
     builder = image_with(SMALL, section=".data", address=RAM, load_address=0x6000_2000)
     builder.symbol("_itcm_block_count", 1, kind="other")
     [finding] = findings(lint(builder.save(tmp_path / "app.elf")), "model-in-ram")
-    assert finding.help.endswith("const unsigned char g_model[] PROGMEM`")
+    assert finding.help.endswith("`const` and `PROGMEM`")
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("const ", []), ("inited", ["warning"])])

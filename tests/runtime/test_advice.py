@@ -78,3 +78,15 @@ def test_a_library_that_the_same_core_runs_may_need_less():
 
 def test_a_model_that_does_not_allocate_gets_no_advice():
     assert advise(chain("GELU").read(), runtime_of("esp-nn-s3")) == ()
+
+
+def test_slower_kernels_are_not_offered_for_a_trifle():
+    model, runtime = fixture_model("case_mnist_int8"), runtime_of("cmsis-nn-dsp")
+    plain = simulate(model, runtime_of("reference")).allocation.minimum
+    assert 0 < simulate(model, runtime).allocation.minimum - plain < 100
+    assert advise(model, runtime) == ()
+
+
+def test_a_slower_library_must_save_more_than_a_faster_one():
+    advice = advise(fixture_model("case_wake_word_int8"), runtime_of("esp-nn-s3"))
+    assert [each.change for each in advice] == ["the slower esp-nn kernels"]

@@ -22,7 +22,10 @@ def accesses(tmp_path, body):
         ("Read(in->data.f, n);", ("input", 0, "float32", False)),
         ("float* y = self.out->data.f;", ("output", 1, "float32", False)),
         ("y = 2 * interpreter->output(i)->data.i16[0];", ("output", None, "int16", False)),
-        ("auto* t = interpreter.output_tensor(0); y = *t->data.int8;", ("output", 0, "int8", False)),
+        (
+            "auto* t = interpreter.output_tensor(0); y = *t->data.int8;",
+            ("output", 0, "int8", False),
+        ),
         ("interpreter.typed_input_tensor<float>(0)[1] = x;", ("input", 0, "float32", False)),
         ("tflite::GetTensorData<uint8_t>(in)[0] = x;", ("input", 0, "uint8", False)),
         ("int8_t y = self.out->data.uint8[0];", ("output", 1, "uint8", True)),

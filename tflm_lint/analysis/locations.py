@@ -48,16 +48,18 @@ class SourceLocator:
             from tflm_lint.image.dwarf.declarations import Declarations
 
             self._dwarf = Declarations(firmware)
-        self._found: dict[str, Location | None] = {}
+        self._found: dict[Symbol, Location | None] = {}
 
     def declaration(self, symbol_name: str | None) -> Location | None:
         """Where DWARF says that a symbol is declared, else where the source tree shows it."""
-        if symbol_name and symbol_name not in self._found:
-            symbol = self._firmware.symbol(symbol_name) if self._firmware else None
-            self._found[symbol_name] = (
-                self._from_dwarf(symbol) or self._from_tree(symbol) if symbol else None
-            )
-        return self._found.get(symbol_name or "")
+        firmware = self._firmware
+        return self.of_symbol(firmware.symbol(symbol_name) if firmware and symbol_name else None)
+
+    def of_symbol(self, symbol: Symbol | None) -> Location | None:
+        """The statics of two files may have one name, and only the symbol tells them apart."""
+        if symbol and symbol not in self._found:
+            self._found[symbol] = self._from_dwarf(symbol) or self._from_tree(symbol)
+        return self._found[symbol] if symbol else None
 
     def enrich(self, location: Location | None) -> Location:
         """Make an input's path relative to the root, and quote its line."""

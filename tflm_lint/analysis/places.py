@@ -3,6 +3,7 @@
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.locations import SourceLocator
+from tflm_lint.image.firmware import Symbol
 from tflm_lint.image.names import short_name
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Location
@@ -34,18 +35,20 @@ class Places:
         what = f"`{short_name(symbol)}`" if symbol else otherwise
         return NoEditError(f"no one file under the source root defines {what}")
 
-    def variable(self, symbol: str) -> Declaration:
-        location = self._locator.declaration(symbol)
-        if not (location and self.project.file(location.path)):
-            raise self.not_found(symbol, "")
-        return self._defined_at(location, short_name(symbol))
+    def variable(self, symbol: Symbol) -> Declaration:
+        location, name = self._locator.of_symbol(symbol), short_name(symbol.name)
+        if location is None:
+            raise NoEditError(f"no one file under the source root defines `{name}`")
+        return self._defined_at(location, name)
 
     def model_array(self, source: ModelSource) -> Declaration:
         if source.array:
             return self._defined_at(self._locator.enrich(source.array.location), source.array.name)
-        if source.symbol is None:
-            raise NoEditError(f"the image has no symbol for {source.name}")
-        return self.variable(source.symbol)
+        firmware, address = self._facts.firmware, source.address
+        symbol = firmware.symbol_at(address) if firmware and address is not None else None
+        if symbol is None or symbol.address != address:
+            raise NoEditError(f"{source.name} is not an array of its own")
+        return self.variable(symbol)
 
     def _defined_at(self, location: Location, name: str) -> Declaration:
         file = self.project.file(location.path)

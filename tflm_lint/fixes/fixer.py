@@ -83,7 +83,7 @@ class Fixer:
             return patch
 
     def _arena(self, constants: Constants, arena: Arena) -> tuple[ArenaSource, Buffer]:
-        holder = self._places.variable(arena.symbol.name) if arena.symbol else None
+        holder = self._places.variable(arena.symbol) if arena.symbol else None
         files = self._places.around(arena.owner, with_callers=holder is None)
         if holder:
             files = list(dict.fromkeys([*files, *self._project.visible_from(holder.file)]))
@@ -95,7 +95,7 @@ class Fixer:
         return source, source.unnamed(arena.size, is_allocated=arena.storage == "heap")
 
     def _resize_arena(self, constants: Constants, arena: Arena, size: int) -> Patch:
-        holder = self._places.variable(arena.symbol.name) if arena.symbol else None
+        holder = self._places.variable(arena.symbol) if arena.symbol else None
         is_wrapper = holder and not holder.is_array
         if (
             holder

@@ -113,8 +113,11 @@ def declarations_in(text: str, name: str, is_function: bool) -> Iterator[tuple[i
     for match in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", code):
         if not after.match(code, match.end()):
             continue
-        statement = re.split(r"[;{}]", code[max(0, match.start() - 300) : match.start()])[-1]
-        if _is_type(statement):
+        before = code[max(0, match.start() - 300) : match.start()]
+        statement = re.split(r"[;{}]", before)[-1]
+        # `struct { ... } name;`, with the brace at the start of its line.
+        ends_structure = before.endswith("\n} ")
+        if _is_type(statement) or (ends_structure and not is_function):
             rest = code[match.end() : match.end() + 300].partition(";")[0]
             is_extern = re.search(r"\bextern\b", statement) and not re.search("[={]", rest)
             yield code.count("\n", 0, match.start()) + 1, not is_extern

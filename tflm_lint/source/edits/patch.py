@@ -1,7 +1,7 @@
 """Replacements of text in source files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tflm_lint.core.spans import Span
@@ -33,7 +33,16 @@ class Patch(NamedTuple):
 
 def joined(patches: Sequence[Patch]) -> Patch:
     replacements = tuple(each for patch in patches for each in patch.replacements)
-    return Patch(", and ".join(patch.description for patch in patches), replacements)
+    return Patch(one_sentence(patch.description for patch in patches), replacements)
+
+
+def one_sentence(phrases: Iterable[str]) -> str:
+    """Phrases that end "in FILE" name the file once, after the last."""
+    parts = [phrase.rpartition(" in ") for phrase in dict.fromkeys(phrases)]
+    return ", and ".join(
+        action if action and following and following[2] == file else action + joint + file
+        for (action, joint, file), following in zip(parts, [*parts[1:], None], strict=False)
+    )
 
 
 def insertion(file: SourceFile, position: int, text: str) -> Replacement:

@@ -86,7 +86,7 @@ def made_const(project: Project, variable: Declaration) -> Patch:
     for other, span in project.uses(variable):
         node = other.name_at(span)
         if declared := node and declared_by(node):
-            declarations += [declared] if not declared.has("const") else []
+            declarations.append(declared)
         elif not (node and _only_reads(project, node)):
             raise NoEditError(f"the code at {other.place(span.start)} may write to `{name}`")
     # In C++, `const` hides a variable from other files unless it is declared `extern`.
@@ -97,7 +97,11 @@ def made_const(project: Project, variable: Declaration) -> Patch:
         f"declare `{name}` as `const` in {file.path}",
         (
             _before_type(variable, "extern const " if needs_extern else "const "),
-            *(_before_type(other, "const ") for other in declarations if _alone(other)),
+            *(
+                _before_type(other, "const ")
+                for other in declarations
+                if not other.has("const") and _alone(other)
+            ),
         ),
     )
 
@@ -113,7 +117,8 @@ def _only_reads(project: Project, name: Node) -> bool:
     target = assignment and (assignment.field("left") or assignment)
     if target and target.holds(name.file, name.span):
         return False
-    if name.enclosing("sizeof_expression"):
+    seen = project.variables(name)
+    if name.enclosing("sizeof_expression") or (seen and all(each.has("const") for each in seen)):
         return True
     if call := call_around(name):
         index = call.index_of(name) or 0

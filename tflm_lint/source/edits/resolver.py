@@ -115,7 +115,14 @@ class ResolverSource:
         if needed <= old:
             return None
         # More room harms no other resolver that shares the type or the constant.
-        return resize(self._constants, [Size(n, old, needed) for n in nodes], what, may_share=True)
+        patch = resize(self._constants, [Size(n, old, needed) for n in nodes], what, may_share=True)
+        file, span = nodes[0].file, nodes[0].span
+        template = re.search(r"(\w+)\s*<\s*$", file.code[max(0, span.start - 80) : span.start])
+        if template and all(node.kind == "number_literal" for node in nodes):
+            return patch._replace(
+                description=f"make the resolver a `{template[1]}<{needed}>` in {file.path}"
+            )
+        return patch
 
     def with_operator(self, operator: str, method: str) -> Patch:
         """`operator` is the schema's name, and `method` the call that adds it."""

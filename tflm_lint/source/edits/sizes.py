@@ -11,7 +11,7 @@ from tflm_lint.source.constants import Constant, Constants, operator_of, unwrapp
 from tflm_lint.source.cpp.calls import call_around
 from tflm_lint.source.cpp.declarations import Declaration, declared_by
 from tflm_lint.source.cpp.syntax import NAMES, Node, SourceFile
-from tflm_lint.source.edits.patch import NoEditError, Patch, Replacement, outdated
+from tflm_lint.source.edits.patch import NoEditError, Patch, Replacement, one_sentence, outdated
 from tflm_lint.source.settings import Setting
 
 _LOGGING = re.compile(r"print|log|report|debug|trace|error|warn|info", re.IGNORECASE)
@@ -56,8 +56,8 @@ def resize(
             constants.suppose(step.replacement.file, step.replacement.span, step.value)
     if any(size.new not in constants.values(size.node) for size in sizes):
         raise NoEditError(f"{what} cannot be changed by editing one number in each place")
-    phrases = dict.fromkeys(_phrase(step, what) for step in steps)
-    return Patch(", and ".join(phrases), tuple(step.replacement for step in steps))
+    sentence = one_sentence(_phrase(step, what) for step in steps)
+    return Patch(sentence, tuple(step.replacement for step in steps))
 
 
 def unmatched(constants: Constants, node: Node, what: str) -> NoEditError:
