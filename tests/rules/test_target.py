@@ -55,7 +55,6 @@ def test_firmware_for_its_target(target, result):
         (CORTEX_M7, "stm32f746", "a double-precision FPU", "-mfpu=fpv5-sp-d16"),
         (CORTEX_M55, "pico-2", "Armv8.1-m.main", "-mcpu=cortex-m33"),
         (riscv("rv32i2p1_m2p0_c2p0_b1p0"), "esp32-c3", "extension B", "-march=rv32imc"),
-        (riscv("rv32i2p1_m2p0_f2p2_c2p0"), "esp32-c6", "single-precision", "-march=rv32imac"),
     ],
 )
 def test_what_the_core_lacks(built, target, said, fix):
@@ -123,15 +122,19 @@ def test_the_npu_must_reach_the_model(target, macs, address, expected):
 
 
 @pytest.mark.parametrize(
-    ("code", "is_used"),
+    ("code", "lacks"),
     [
-        ("0100 2f25b600 8280", True),  # nop; amoadd.w a0, a1, (a2); ret
-        ("37052f25 8280", False),  # lui a0, 0x252f0, whose second half reads like that
+        ("0100 2f25b600 8280", ["the RISC-V extension A"]),  # nop; amoadd.w; ret
+        ("37052f25 8280", []),  # lui a0, 0x252f0, whose second half reads like that amoadd.w
+        ("5375b500", ["a single-precision FPU"]),  # fadd.s
+        ("5375b502", ["a double-precision FPU"]),  # fadd.d
+        ("0861", ["a single-precision FPU"]),  # c.flw
     ],
 )
-def test_atomics_mismatch_only_where_an_instruction_uses_them(code, is_used):
+def test_a_risc_v_extension_mismatches_only_where_an_instruction_uses_it(code, lacks):
     data = bytes.fromhex(code)
     text = Section(".text", 0x4200_0000, 0x4200_0000, len(data), False, True, True, file_offset=0)
-    firmware = Firmware("app.elf", riscv("rv32i2p1_m2p0_a2p1_c2p0"), (text,), (), data=data)
-    found = problems(target_mismatch, facts_of(firmware, target="esp32-c3"))
-    assert ["extension A" in problem.message for problem in found] == [True] * is_used
+    built = Architecture("riscv", variant="rv32i2p1_m2p0_a2p1_f2p2_d2p2_c2p0", fpu="double")
+    facts = facts_of(Firmware("app.elf", built, (text,), (), data=data), target="esp32-c3")
+    found = problems(target_mismatch, facts)
+    assert [p.message.partition("uses ")[2].partition(",")[0] for p in found] == lacks

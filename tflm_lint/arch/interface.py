@@ -85,7 +85,11 @@ class Arch:
     def core(self, name: str) -> Core | None:
         return Core(name, self)
 
-    def unsupported(self, core: str, firmware: Firmware) -> Iterable[str]:
+    def as_used(self, firmware: Firmware) -> Architecture:
+        """What the image needs of a core, where its attributes may claim more than it uses."""
+        return firmware.architecture
+
+    def unsupported(self, core: str, built: Architecture) -> Iterable[str]:
         """The kinds of instruction in an image that a core cannot run, the FPU's aside."""
         return ()
 

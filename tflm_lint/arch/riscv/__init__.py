@@ -12,12 +12,6 @@ from tflm_lint.vocabulary import Fpu
 _TAG_ARCH = 5
 # RV32GC, with the names that newer compilers have for parts of it.
 _EMULATED = re.compile(r"[imafdcg]+|zi(csr|fencei|cntr|hpm)|zmmul|zaamo|zalrsc|zc[afd]")
-# Whole instructions up to an atomic one. The low two bits tell a long instruction from a short.
-_LONG = b"".join(b"\\x%02x" % byte for byte in range(3, 256, 4))
-_ATOMIC = rb"[\x2f\xaf][\x20-\x2f\xa0-\xaf]"
-_ATOMIC_CODE = re.compile(
-    rb"(?s)(?:(?!%b)(?:[%b]...|[^%b].))*+%b" % (_ATOMIC, _LONG, _LONG, _ATOMIC)
-)
 
 
 class RiscV(Arch):
@@ -33,17 +27,21 @@ class RiscV(Arch):
         isa = str(tags.get(_TAG_ARCH, "")).lower()
         if not re.match(r"rv\d+", isa):
             return built
-        letters = _extensions(isa)
-        fpu: Fpu = "double" if "d" in letters else "single" if "f" in letters else "none"
-        return replace(built, variant=isa, fpu=fpu)
+        return replace(built, variant=isa, fpu=_fpu(_extensions(isa)))
 
-    def unsupported(self, core: str, firmware: Firmware) -> Iterator[str]:
+    def as_used(self, firmware: Firmware) -> Architecture:
+        from tflm_lint.arch.riscv.usage import used_extensions
+
+        built = firmware.architecture
+        claimed = _extensions(built.variant or "")
+        if not claimed & set("afd"):
+            return built
+        used = claimed - set("afd") | claimed & used_extensions(firmware)
+        return replace(built, variant=f"rv32{''.join(sorted(used))}", fpu=_fpu(used))
+
+    def unsupported(self, core: str, built: Architecture) -> Iterator[str]:
         has = _extensions(core)
-        missing = _extensions(firmware.architecture.variant or "") - has - set("efd")
-        # One library that was built with A gives the whole image the attribute, used or not.
-        if "a" in missing and not _uses_atomics(firmware):
-            missing.remove("a")
-        if has and missing:
+        if has and (missing := _extensions(built.variant or "") - has - set("efd")):
             yield f"the RISC-V extension {', '.join(sorted(missing)).upper()}"
 
     def build_advice(self, core: str, fpu: str | None) -> str:
@@ -66,11 +64,8 @@ class RiscV(Arch):
         return f"the emulator does not have the RISC-V extensions {extra}" if extra else None
 
 
-def _uses_atomics(firmware: Firmware) -> bool:
-    """Only functions are searched where symbols show them, as constants can look like code."""
-    functions = [(s.address, s.size) for s in firmware.symbols if s.kind == "function" and s.size]
-    sections = [(s.address, s.size) for s in firmware.sections if s.executable]
-    return any(_ATOMIC_CODE.match(firmware.read(*part) or b"") for part in functions or sections)
+def _fpu(letters: set[str]) -> Fpu:
+    return "double" if "d" in letters else "single" if "f" in letters else "none"
 
 
 def _extensions(isa: str) -> set[str]:

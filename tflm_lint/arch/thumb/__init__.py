@@ -81,8 +81,7 @@ class CortexM(Arch):
     def best_kernels(self, built: Architecture) -> str | None:
         return _cmsis_nn(built.dsp, built.mve) if "-m" in (built.variant or "") else None
 
-    def unsupported(self, core: str, firmware: Firmware) -> Iterator[str]:
-        built = firmware.architecture
+    def unsupported(self, core: str, built: Architecture) -> Iterator[str]:
         if built.variant and built.variant not in _CORES[core]:
             yield f"Arm{built.variant} instructions"
         elif built.mve and "v8.1-m.main" not in _CORES[core]:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from tflm_lint.arch.interface import Core
 from tflm_lint.arch.registry import core_called
-from tflm_lint.image.firmware import Firmware
+from tflm_lint.image.firmware import Architecture
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
 from tflm_lint.rules.rule import (
     Facts,
@@ -63,12 +63,11 @@ def target_mismatch(facts: Facts) -> Verdicts:
         yield Unchecked(f"set `core` in the profile of {target.name} to a core such as cortex-m4")
         return
     built = firmware.architecture
-    other_machine = is_for_another_machine(facts)
-    if (
-        lacking := [f"{built.machine} code"]
-        if other_machine
-        else list(_lacks(target, core, firmware))
-    ):
+    if is_for_another_machine(facts):
+        lacking = [f"{built.machine} code"]
+    elif lacking := list(_lacks(target, core, built)):
+        lacking = list(_lacks(target, core, core.arch.as_used(firmware)))
+    if lacking:
         yield Problem(
             f"the firmware uses {' and '.join(lacking)}, "
             f"which the {target.core} of {target.name} cannot run",
@@ -83,8 +82,7 @@ def target_mismatch(facts: Facts) -> Verdicts:
         yield Unchecked(f"the firmware uses an FPU: set `fpu` in the profile of {target.name}")
 
 
-def _lacks(target: Target, core: Core, firmware: Firmware) -> Iterator[str]:
-    built = firmware.architecture
-    yield from core.arch.unsupported(core.name, firmware)
+def _lacks(target: Target, core: Core, built: Architecture) -> Iterator[str]:
+    yield from core.arch.unsupported(core.name, built)
     if built.fpu and target.fpu and _FPUS.index(built.fpu) > _FPUS.index(target.fpu):
         yield f"a {built.fpu}-precision FPU"
