@@ -1,12 +1,13 @@
 """Rewrites a run of layers so that it is computed one band of rows after another."""
 
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
 
+from tflm_lint.core.sizes import align_up
 from tflm_lint.model.editing import with_operators, without_unused_tensors
 from tflm_lint.model.graph import Operator, OptionValue, Subgraph, Tensor
 from tflm_lint.model.schema import OPERATOR_CODES
@@ -17,7 +18,14 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _MAX_JOINED = 10  # inputs of one CONCATENATION in TFLM
 # The versions that the converter gives these operators, by type. Old resolvers check them.
-_VERSIONS = {"FLOAT32": 1, "INT8": 2, "INT16": 3}
+_VERSIONS = {
+    "CONCATENATION": {"INT8": 2, "INT16": 3},
+    "PAD": {"INT8": 2, "INT16": 3},
+    "SLICE": {"INT8": 2, "INT16": 4},
+    "SPLIT_V": {"INT8": 2},
+}
+# TFLM's SLICE works out each element's address anew, and takes this many times as long as SPLIT_V.
+_SLICE_SLOWNESS = 8
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,7 @@ class BandWriter:
         self._constants: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
         self._cuts: dict[tuple[int, Rows], _Piece] = {}
         self._kept_rows: set[int] = set()
+        self._not_viewed: set[int] = set()  # inputs that may have to keep their bytes to themselves
 
     def rewritten(self, bandings: Collection[Banding]) -> tuple[Subgraph, set[int]]:
         """The new subgraph, and its tensors that hold rows for the next band.
@@ -96,9 +105,10 @@ class BandWriter:
         self._operators += self._subgraph.operators[done:]
         result = without_unused_tensors(self._result())
         return result, {
-            new.outputs[0]
+            after
             for old, new in zip(self._operators, result.operators, strict=True)
-            if self._kept_rows.intersection(old.outputs)
+            for before, after in zip(old.outputs, new.outputs, strict=True)
+            if before in self._kept_rows
         }
 
     def one_band(self, layer: Layer, wanted: Rows) -> Subgraph:
@@ -114,11 +124,13 @@ class BandWriter:
     def _write(self, banding: Banding) -> None:
         works = _plan_work(banding)
         made = {layer.output for layer in banding.layers}
-        # All of an input's views are taken first. Its other rows are then free for reuse.
-        held = [
-            {i: self._input(i, rows, banding) for i, rows in work.needed.items() if i not in made}
-            for work in works
-        ]
+        held: list[dict[int, _Piece]] = [{} for _ in works]
+        for index in sorted({i for layer in banding.layers for i in layer.sources} - made):
+            needed = [work.needed.get(index) for work in works]
+            parts = self._parts_of_input(index, filter(None, needed), index in banding.released)
+            for pieces, rows in zip(held, needed, strict=True):
+                if rows:
+                    pieces[index] = parts[rows]
         results = []
         for number, work in enumerate(works):
             pieces = held[number]
@@ -135,12 +147,31 @@ class BandWriter:
             results.append(self._cut(pieces[last], work.needed[last]))
         self._join(results, into=banding.layers[-1].output)
 
-    def _input(self, index: int, rows: Rows, banding: Banding) -> _Piece:
+    def _parts_of_input(
+        self, index: int, needed: Iterable[Rows], is_released: bool
+    ) -> dict[Rows, _Piece]:
+        """All of an input's views are taken first. Its other rows are then free for reuse."""
         tensor = self._tensors[index]
-        whole = _Piece(index, tensor, Rows(0, row_count(tensor)))
-        if index not in banding.released:
-            return whole
-        return self._cut(whole, Rows(rows.start - rows.start % aligned_rows(tensor), rows.end))
+        whole, step = _Piece(index, tensor, Rows(0, row_count(tensor))), aligned_rows(tensor)
+        if not is_released:
+            self._not_viewed.add(index)
+            return dict.fromkeys(needed, whole)
+        aligned = {
+            rows: Rows(
+                rows.start - rows.start % step, min(align_up(rows.end, step), whole.rows.end)
+            )
+            for rows in needed
+        }
+        # The parts of one split cannot overlap, so neighbouring bands are served by two.
+        splits: list[list[Rows]] = []
+        for rows in sorted(set(aligned.values()) - {whole.rows}):
+            if parts := next((each for each in splits if each[-1].end <= rows.start), None):
+                parts.append(rows)
+            else:
+                splits.append([rows])
+        for parts in splits:
+            self._split(whole, parts)
+        return {rows: self._cut(whole, part) for rows, part in aligned.items()}
 
     def _compute(self, layer: Layer, work: _Work, pieces: dict[int, _Piece]) -> _Piece:
         """The needed rows of the layer's output, and perhaps wrong ones around them."""
@@ -203,13 +234,39 @@ class BandWriter:
         if rows == piece.rows:
             return piece
         if (piece.tensor, rows) not in self._cuts:
-            axis, rank = row_axis(piece.whole), len(piece.whole.shape)
-            begin, size = [0] * rank, [-1] * rank  # -1 takes all, so that layers share constants
-            begin[axis], size[axis] = rows.start - piece.rows.start, rows.end - rows.start
-            cut = self._cuts[piece.tensor, rows] = self._new(piece.whole, rows)
-            inputs = piece.tensor, self._constant(begin), self._constant(size)
-            self._add_operator("SLICE", inputs, cut.tensor)
+            if self._is_quicker_to_split(piece, rows):
+                self._split(piece, [rows])
+            else:
+                self._slice(piece, rows)
         return self._cuts[piece.tensor, rows]
+
+    def _is_quicker_to_split(self, piece: _Piece, rows: Rows) -> bool:
+        """The other parts of a split take no memory only where they can be views."""
+        (start, end), step = piece.rows, aligned_rows(piece.whole)
+        return (
+            all((edge - start) % step == 0 for edge in rows if edge != end)
+            and piece.tensor not in self._not_viewed
+            and piece.tensor not in self._kept_rows
+            and end - start <= _SLICE_SLOWNESS * (rows.end - rows.start)
+        )
+
+    def _split(self, piece: _Piece, wanted: Sequence[Rows]) -> None:
+        edges = sorted({*piece.rows, *(edge for rows in wanted for edge in rows)})
+        parts = {Rows(*pair): self._new(piece.whole, Rows(*pair)) for pair in pairwise(edges)}
+        self._cuts |= {(piece.tensor, rows): parts[rows] for rows in wanted}
+        sizes = [rows.end - rows.start for rows in parts]
+        sizes[sizes.index(max(sizes))] = -1  # the rest, so that bands share constants
+        inputs = piece.tensor, self._constant(sizes), self._constant([row_axis(piece.whole)])
+        outputs = (part.tensor for part in parts.values())
+        self._add_operator("SPLIT_V", inputs, *outputs, num_splits=len(parts))
+
+    def _slice(self, piece: _Piece, rows: Rows) -> None:
+        axis, rank = row_axis(piece.whole), len(piece.whole.shape)
+        begin, size = [0] * rank, [-1] * rank  # -1 takes all, so that layers share constants
+        begin[axis], size[axis] = rows.start - piece.rows.start, rows.end - rows.start
+        cut = self._cuts[piece.tensor, rows] = self._new(piece.whole, rows)
+        inputs = piece.tensor, self._constant(begin), self._constant(size)
+        self._add_operator("SLICE", inputs, cut.tensor)
 
     def _join(self, pieces: Sequence[_Piece], into: int | None = None) -> _Piece:
         pieces = sorted(pieces, key=lambda piece: piece.rows)
@@ -238,14 +295,12 @@ class BandWriter:
         return len(self._tensors) - 1
 
     def _add_operator(
-        self, name: str, inputs: tuple[int, ...], output: int, **options: OptionValue
+        self, name: str, inputs: tuple[int, ...], *outputs: int, **options: OptionValue
     ) -> None:
-        version = _VERSIONS[self._tensors[output].type]
-        if (name, version) == ("SLICE", 3):  # SLICE's third version is for strings
-            version += 1
+        version = _VERSIONS[name].get(self._tensors[outputs[0]].type, 1)
         code = OPERATOR_CODES[name]
         self._operators.append(
-            Operator(0, name, code, False, inputs, (output,), (), version, options)
+            Operator(0, name, code, False, inputs, outputs, (), version, options)
         )
 
 
@@ -272,7 +327,7 @@ def _plan_work(banding: Banding) -> list[_Work]:
                 continue
             wanted = work.needed[index]
             if index in before and keeps_rows_of(layer):
-                kept, wanted = _split(wanted, before[index])
+                kept, wanted = _held_and_missing(wanted, before[index])
                 if kept.start < kept.end:
                     work.kept[index] = kept
             if wanted.start < wanted.end:
@@ -285,7 +340,7 @@ def _plan_work(banding: Banding) -> list[_Work]:
     return works
 
 
-def _split(needed: Rows, held: Rows) -> tuple[Rows, Rows]:
+def _held_and_missing(needed: Rows, held: Rows) -> tuple[Rows, Rows]:
     """The needed rows that are held, if they lie at one end; and the others."""
     if held.start <= needed.start < held.end:
         middle = min(held.end, needed.end)

@@ -20,7 +20,7 @@ _MAX_BANDS = 32
 _MAX_EDGES = 48
 _NEVER = 1 << 60
 # About what each of these adds to the tail, with its output and its constants.
-_SLICE_TAIL, _CONCATENATION_TAIL = 52, 84
+_TENSOR, _CUT, _CONCATENATION, _PAD = 12, 64, 84, 108
 
 Numbers = Any  # a vector or a matrix of integers
 
@@ -191,28 +191,29 @@ class _BandTable:
         return made if own or aligned_rows(source) == 1 else made + read
 
     def _count_operators(self) -> None:
-        middle = len(self.edges) // 2
-        slices = 0
+        section, middle = self._section, len(self.edges) // 2
+        cuts = 0
         for layer in self._layers:
             read = self._read[layer.output]
             for source in layer.sources:
+                if source in section.released:
+                    is_alone = self._needed[source] is read
+                    cuts += not is_alone or aligned_rows(self._tensors[source]) > 1
+                    continue
                 held = self._needed[source] if source in self._kept else self._made.get(source)
-                is_whole = held and (held.start[middle], held.end[middle]) == (
-                    read.start[middle],
-                    read.end[middle],
-                )
-                slices += not is_whole
-                slices += (
-                    source in self._section.released and aligned_rows(self._tensors[source]) > 1
+                cuts += not held or any(
+                    a[middle] != b[middle] for a, b in zip(held, read, strict=True)
                 )
             is_joined = layer.output in self._kept or layer.output == self._result.index
-            slices += layer.discards_edges and is_joined
-        costs, kept = self._section.costs, len(self._kept)
-        repeated = sum(cost.tail for cost in costs) + kept * (_SLICE_TAIL + _CONCATENATION_TAIL)
-        self.band_tail = repeated + slices * _SLICE_TAIL + 24
+            cuts += layer.discards_edges and is_joined
+        kept, released = len(self._kept), len(section.released)
+        repeated = sum(cost.tail for cost in section.costs) + kept * (_CUT + _CONCATENATION)
+        self.band_tail = repeated + cuts * _CUT + released * 2 * _TENSOR
         pads = sum(layer.has_own_pad for layer in self._layers)
-        self.other_tail = _CONCATENATION_TAIL - repeated + pads * 108
-        self.band_operators = sum(cost.operators for cost in costs) + slices + 2 * kept
+        self.other_tail = _CONCATENATION + released * 2 * _CUT + pads * _PAD - repeated
+        self.band_operators = (
+            sum(cost.operators for cost in section.costs) + 2 * cuts + 3 * kept + released
+        )
 
 
 def _edges(result: Tensor, upwards: bool) -> tuple[Numbers, bool]:

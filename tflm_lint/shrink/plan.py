@@ -7,7 +7,7 @@ from tflm_lint.model.graph import Model, Operator
 from tflm_lint.runtime.offline_plan import with_offline_plan
 from tflm_lint.shrink.buffers import Head
 from tflm_lint.shrink.packing import Packing
-from tflm_lint.shrink.sharing import Sharing, live_together
+from tflm_lint.shrink.sharing import CUTS, Neighbours, Sharing, live_together
 
 
 class Plan(NamedTuple):
@@ -27,22 +27,8 @@ def plan_head(head: Head, in_place: bool, effort: int, apart: Collection[int] = 
     neighbours = live_together(head.buffers)
     if neighbours is None:
         return None
-    sharings = [Sharing(head, neighbours)]
-    if in_place:
-        unshared = sharings[0].live_bytes()
-        sharings[0].share(apart, lambda operator: True)
-    bound = max(live := sharings[0].live_bytes())
-    if in_place:
-        # Each join makes the blocks harder to place, so also try with only those near the peak.
-        def is_worth(operator: Operator) -> bool:
-            step = head.steps[operator.index]
-            if operator.name in ("SLICE", "CONCATENATION") or step >= len(live):
-                return unshared[min(step, len(live) - 1)] > bound or bool(apart)
-            output = head.buffers.get(operator.outputs[0]) if operator.outputs else None
-            return bool(output and live[step] + output.padded_size > bound)
-
-        sharings.insert(0, Sharing(head, neighbours))
-        sharings[0].share(apart, is_worth)
+    sharings = _sharings(head, neighbours, apart) if in_place else (Sharing(head, neighbours),)
+    bound = max(sharings[-1].live_bytes())
     plans = []
     for sharing in sharings:
         blocks = sharing.blocks
@@ -52,6 +38,26 @@ def plan_head(head: Head, in_place: bool, effort: int, apart: Collection[int] = 
         if size <= bound:
             break
     return _with_lasting_inputs(min(plans, key=lambda plan: plan.size), head)
+
+
+def _sharings(
+    head: Head, neighbours: Neighbours, apart: Collection[int]
+) -> tuple[Sharing, Sharing]:
+    """With only the joins near the peak, since each makes the blocks harder to place; and all."""
+    few, full = Sharing(head, neighbours), Sharing(head, neighbours)
+    full.share(apart, lambda operator: True)
+    unshared, shared = few.live_bytes(), full.live_bytes()
+    bound = max(shared)
+
+    def is_worth(operator: Operator) -> bool:
+        step = head.steps[operator.index]
+        if operator.name in (*CUTS, "CONCATENATION"):
+            return unshared[step] > bound
+        outputs = (head.buffers[i].padded_size for i in operator.outputs if i in head.buffers)
+        return shared[step] + sum(outputs) > bound
+
+    few.share(apart, is_worth)
+    return few, full
 
 
 def _with_lasting_inputs(plan: Plan, head: Head) -> Plan:

@@ -55,7 +55,7 @@ class BandSearch:
     def __init__(self, model: Model, runtime: Runtime, head: Head, live: Sequence[int]) -> None:
         """`live` has the bytes that are live at each step without bands."""
         self._model, self._runtime, self._head = model, runtime, head
-        self._live = [live[step] if step < len(live) else 0 for step in head.steps]
+        self._live = [live[step] for step in head.steps]
         stored = model.subgraphs[0].tensors
         resized = {each.index for each in stored if each.shape != head.tensors[each.index].shape}
         self._layers = [

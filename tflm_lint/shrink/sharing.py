@@ -12,6 +12,7 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 Block = dict[int, int]  # buffers, with their offsets from any common origin
 Neighbours = Mapping[int, list[int]]
 
+CUTS = ("SLICE", "SPLIT_V")
 _MAX_PAIRS = 300_000
 
 
@@ -69,7 +70,7 @@ class Sharing:
     def live_bytes(self) -> list[int]:
         """At each step. No plan of these blocks needs less than the largest."""
         buffers = self._head.buffers
-        live = [0] * (max((each.last for each in buffers.values()), default=0) + 1)
+        live = [0] * (max([0, *self._head.steps, *(each.last for each in buffers.values())]) + 1)
         for block in self.blocks:
             reached: dict[int, int] = {}
             for index, start in sorted(block.items(), key=lambda member: member[1]):
@@ -84,10 +85,9 @@ class Sharing:
     def _inputs_and_their_slices(self) -> set[int]:
         found = set(self._head.inputs)
         for operator in self._head.operators:
-            if operator.name == "SLICE" and operator.inputs[0] in found:
-                output = operator.outputs[0]
-                if self._block_of.get(output) is self._block_of.get(operator.inputs[0]):
-                    found.add(output)
+            if operator.name in CUTS and operator.inputs[0] in found:
+                block = self._block_of.get(operator.inputs[0], ())
+                found.update(index for index in operator.outputs if index in block)
         return found
 
     def _overwrites(self, operator: Operator) -> Iterator[tuple[int, int]]:
