@@ -31,7 +31,7 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT, PLANNERS
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".ino")
 # What registering each adds to an image for a Cortex-M4. docs/shrink.md has the method.
-_FLASH = {"CONCATENATION": 4300, "PAD": 4100, "SLICE": 2100}
+_FLASH = {"CONCATENATION": 4300, "PAD": 4100, "SLICE": 2100, "SPLIT_V": 1800}
 
 
 def shrink_model(

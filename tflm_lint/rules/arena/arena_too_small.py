@@ -65,6 +65,7 @@ def arena_too_small(facts: Facts) -> Verdicts:
         others = " with the models that share its allocator" if deployment.shared_minimum else ""
         by = f"{in_bytes(-spare)} " if spare < 0 else ""
         yield shortfall_problem(
+            facts,
             deployment,
             arena,
             f"{title(arena)} is {by}too small: {deployment.source.name} needs "
@@ -95,6 +96,7 @@ def _unsized_shortfalls(facts: Facts, deployment: Deployment, arena: Arena) -> I
     if deployment.is_split:
         if deployment.fits is False:
             yield shortfall_problem(
+                facts,
                 deployment,
                 arena,
                 f"{name} does not fit its persistent and non-persistent arenas",

@@ -56,6 +56,7 @@ def scratch_missing(facts: Facts) -> Verdicts:
             continue
         largest = sorted(need.scratch, key=lambda use: -use.size)[:_LISTED]
         problem = shortfall_problem(
+            facts,
             deployment,
             arena,
             f"{title(arena)} is {in_bytes(-spare)} too small once kernel scratch is counted: "

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Arena, Deployment, Need
 from tflm_lint.fixes.requests import Help
+from tflm_lint.fixes.room import Plan
 from tflm_lint.rules.arena.evidence import doubt, sized
+from tflm_lint.rules.arena.shrinking import shrink_notes
 from tflm_lint.rules.arena.wording import about
 from tflm_lint.rules.rule import Facts, Problem
 
@@ -26,12 +28,14 @@ def only_scratch_is_missing(deployment: Deployment, arena: Arena, need: Need) ->
     return without <= arena.usable < need.minimum
 
 
-def shortfall_problem(deployment: Deployment, arena: Arena, message: str, fix: Help) -> Problem:
+def shortfall_problem(
+    facts: Facts, deployment: Deployment, arena: Arena, message: str, fix: Help
+) -> Problem:
     replayed = deployment.replayed
     logged = replayed.message if replayed and replayed.fits is False else None
     problem = about(deployment, arena, message, fix)
-    return replace(
-        problem,
-        level="warning" if doubt(deployment) else None,
-        notes=(*problem.notes, *([f"the firmware would print: {logged}"] if logged else [])),
-    )
+    notes = [*problem.notes, *([f"the firmware would print: {logged}"] if logged else [])]
+    proposal = Plan(facts).arenas.get(arena)
+    if proposal and proposal.size is None:  # the arena cannot grow enough
+        notes += shrink_notes(deployment, proposal.wanted - proposal.lack)
+    return replace(problem, level="warning" if doubt(deployment) else None, notes=tuple(notes))

@@ -2,6 +2,7 @@ from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.memory.results import KINDS, Overflow
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.image.names import qualified_name
+from tflm_lint.rules.arena.shrinking import shrink_notes
 from tflm_lint.rules.compatibility.hardware import is_for_another_machine
 from tflm_lint.rules.memory.headroom import LISTED, NAME_A_TARGET, fits_no_ram, not_shown
 from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts, rule
@@ -126,4 +127,5 @@ def _arena_fits_no_ram(deployment: Deployment, target: Target) -> Problem:
         f"shrink the model (`tflm-lint arena` shows what is live at its peak), or choose a part "
         f"with more than {_kib(deployment.required or 0)} of RAM in one piece",
         level="warning" if is_doubtful else None,
+        notes=shrink_notes(deployment, room),
     )
