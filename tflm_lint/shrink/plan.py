@@ -28,12 +28,13 @@ def plan_head(head: Head, in_place: bool, effort: int, apart: Collection[int] = 
     if neighbours is None:
         return None
     sharings = _sharings(head, neighbours, apart) if in_place else (Sharing(head, neighbours),)
-    bound = max(sharings[-1].live_bytes())
+    bounds = [max(sharing.live_bytes()) for sharing in sharings]
+    bound = min(bounds)
     plans = []
-    for sharing in sharings:
+    for sharing, least in zip(sharings, bounds, strict=True):
         blocks = sharing.blocks
         packing = Packing(blocks, head.buffers, neighbours)
-        size, offsets = packing.best(max(*sharing.live_bytes(), packing.widest), effort)
+        size, offsets = packing.best(max(least, packing.widest), effort)
         plans.append(Plan(offsets, size, bound, len(offsets) - len(blocks)))
         if size <= bound:
             break

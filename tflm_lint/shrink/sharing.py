@@ -52,7 +52,9 @@ class Sharing:
     def share(self, apart: Collection[int], is_worth: Callable[[Operator], bool]) -> None:
         """Join what can be joined, except the tensors in `apart`."""
         operators = [each for each in self._head.operators if is_worth(each)]
-        # A concatenation saves the most, and a view costs nothing, so they choose first.
+        live = self.live_bytes()
+        operators.sort(key=lambda each: -live[self._head.steps[each.index]])
+        # One join can rule out another. Concatenations choose first, then views, then the rest.
         for operator in sorted(operators, key=lambda each: each.name != "CONCATENATION"):
             for output in operator.outputs:
                 for view in self._views.get(output, ()):

@@ -83,7 +83,7 @@ def _last_step(main: Subgraph) -> str | None:
     return main.operators[-1].name if is_last else None
 
 
-def _digests(runtime: Any, data: bytes, arena: int, is_tame: bool) -> Iterator[str]:
+def output_digests(runtime: Any, data: bytes, arena: int, is_tame: bool) -> Iterator[str]:
     main = read_model(data).subgraphs[0]
     interpreter = runtime.Interpreter.from_bytes(data, arena_size=arena)
     dice = np.random.default_rng(0)
@@ -120,7 +120,7 @@ def _main() -> None:
     print(_LOADED, flush=True)
     models, arena, is_tame = pickle.load(sys.stdin.buffer)
     for data in models:
-        for digest in _digests(runtime, data, arena, is_tame):
+        for digest in output_digests(runtime, data, arena, is_tame):
             print(digest, flush=True)
 
 

@@ -1,0 +1,14 @@
+import pytest
+
+from tflm_lint.shrink.verify import output_digests
+
+
+@pytest.fixture
+def outputs_of():
+    """What a model computes in TFLM's wheel from a few random inputs."""
+    wheel = pytest.importorskip(
+        "tflite_micro.python.tflite_micro.runtime",
+        reason="needs the tflite-micro wheel, from the extra `oracle`",
+        exc_type=ImportError,
+    )
+    return lambda data: list(output_digests(wheel, data, 1 << 23, is_tame=False))
