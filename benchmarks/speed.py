@@ -1,7 +1,8 @@
 """Times tflm-lint beside its peers: `python -m benchmarks.speed IMAGES MODEL`.
 
-IMAGES is a folder with stm32l432_sine_debug.elf and rp2040_person_detection.elf. The peers are
-installed into a temporary environment. Needs Linux and arm-none-eabi-gcc.
+IMAGES is a folder with stm32l432_sine_debug.elf, rp2040_person_detection.elf, and
+esp32s3_idf55_person.bin with its map. The peers are installed into a temporary environment.
+Needs Linux and arm-none-eabi-gcc.
 """
 
 import compileall
@@ -110,6 +111,14 @@ def replay_costs(images: Path) -> list[bool]:
     return met
 
 
+def esp32(images: Path) -> list[bool]:
+    image = images / "esp32s3_idf55_person.bin"
+    ours, without = side_by_side((*CHECK, image), (*CHECK, image, "--no-replay"))
+    within = ours.seconds < 6 and ours.megabytes < 400
+    work = "Full check of an ESP32-S3 flash image"
+    return [row(work, ours, f"`--no-replay`: {without}", "under 6 s and 400 MB", within)]
+
+
 def scaling(folder: Path) -> list[bool]:
     # In a process of its own, since a child's peak memory starts from its parent's.
     subprocess.run([sys.executable, "-m", "benchmarks.scaled_inputs", folder], cwd=ROOT, check=True)
@@ -138,7 +147,7 @@ def main(images: Path, model: Path) -> int:
         subprocess.run([sys.executable, "-m", "venv", peers], check=True)
         subprocess.run([peers / "bin" / "pip", "install", "--quiet", *PEERS], check=True)
         print("| Work | tflm-lint | Beside | Goal | Met |\n|---|---|---|---|---|")
-        met = against_peers(images, model, peers / "bin") + replay_costs(images)
+        met = against_peers(images, model, peers / "bin") + replay_costs(images) + esp32(images)
         return 0 if all(met + scaling(Path(name))) else 1
 
 

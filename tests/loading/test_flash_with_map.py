@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support import flash_builder as build
+from tests.support.command import status
 from tests.support.paths import FIRMWARE, REAL_IMAGES, ROOT, needs_real_images
 from tflm_lint import InputError, check
 from tflm_lint.loading.inputs import read_inputs
@@ -69,6 +70,34 @@ OTHER_LINKS = [
 def test_the_map_of_another_link_is_refused(elf, kind, link_map, cause, tmp_path):
     with pytest.raises(InputError, match=f"is from another link than .*{cause}"):
         read_inputs([flashed(elf, kind, tmp_path), link_map])
+
+
+def test_an_image_alone_gives_its_models_and_passes_nothing_that_it_hides(tmp_path):
+    report = check(flashed(FIRMWARE / "model_in_ram.elf", "hex", tmp_path), target="nucleo-f411re")
+    (deployment,) = report.deployments
+    assert (deployment.model.size, deployment.need.minimum) == (16008, 7760)
+    assert not [finding for finding in report.findings if finding.level == "error"]
+    hidden = ("model-in-ram", "arena-not-found", "ram-headroom-low", "region-overflow")
+    assert {status(report, rule) for rule in hidden} == {"unchecked"}
+
+
+def test_an_image_alone_is_judged_against_a_declared_arena(tmp_path):
+    report = check(flashed(FIRMWARE / "healthy.elf", "uf2", tmp_path), arena_size="4K")
+    assert status(report, "arena-too-small") == "failed"
+
+
+def test_a_stale_map_beside_the_image_is_left_out_with_a_note(tmp_path):
+    shutil.copy(XTENSA / "healthy.map", tmp_path / "app.map")
+    inputs = read_inputs([flashed(XTENSA / "arena_too_small.elf", "esp", tmp_path)])
+    assert inputs.firmware.is_flash_alone
+    assert "from another link" in inputs.notes[0]
+    assert "a flash image for the esp32s3" in inputs.notes[1]
+
+
+def test_an_image_for_another_espressif_core_is_a_mismatch(tmp_path):
+    image = flashed(XTENSA / "healthy.elf", "esp", tmp_path)
+    assert status(check(image, target="esp32"), "target-mismatch") == "failed"
+    assert status(check(image, target="esp32-s3"), "target-mismatch") == "passed"
 
 
 @needs_real_images

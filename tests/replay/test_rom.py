@@ -6,6 +6,8 @@ import struct
 import pytest
 
 from tests.support.elf_builder import ALLOC, ARM, EXECUTE, FLASH, RAM, RISCV, WRITE, ElfBuilder
+from tests.support.replaying import with_architecture
+from tflm_lint.arch.emulator import EmulationError
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
@@ -78,11 +80,37 @@ def test_an_absurd_size_is_a_crash_and_costs_the_host_nothing():
         ("__moddi3", words("qq", -7, 2), words("i", -1)),
         ("__divsf3", words("ff", 1, 0), words("f", math.inf)),
         ("strcmp", [RAM, RAM + 4], [0]),
+        ("__gedf2", words("dd", math.nan, 1), words("i", -1)),
+        ("__ledf2", words("dd", math.nan, 1), [1]),
+        ("__bswapsi2", [0x11223344], [0x44332211]),
+        ("__ffssi2", [12], [3]),
     ],
 )
 def test_libgcc_in_a_risc_v_chip_s_rom_is_stood_in_for(name, arguments, low_word):
     device = device_with(RISCV, **{name: ESP_ROM})
     assert device.machine.call(ESP_ROM, arguments) == low_word[0]
+
+
+def test_a_rom_with_a_float_abi_takes_and_gives_floats_in_the_fpu():
+    # fmv.w.x fa0, a0; fmv.w.x fa1, a1; li a0, 0; mv s0, ra; jalr a2; fmv.x.w a0, fa0; jr s0
+    code = struct.pack("<7I", 0xF0050553, 0xF00585D3, 0x513, 0x8413, 0x600E7, 0xE0050553, 0x40067)
+    builder = ElfBuilder(RISCV).section(".text", FLASH, code, ALLOC | EXECUTE)
+    firmware = builder.symbol("__divsf3", ESP_ROM, kind="other").read()
+    firmware = with_architecture(firmware, has_float_abi=True)
+    machine = Device(firmware, LinkedTflm(firmware)).machine
+    assert machine.call(FLASH, [*words("ff", 3, 2), ESP_ROM]) == words("f", 1.5)[0]
+
+
+def test_strings_in_rom_may_be_long():
+    device = device_with(RISCV, strlen=ESP_ROM, strcpy=ESP_ROM + 4)
+    device.memory.write(RAM, b"x" * 300 + b"\0")
+    device.machine.call(ESP_ROM + 4, [RAM + 0x200, RAM])
+    assert device.machine.call(ESP_ROM, [RAM + 0x200]) == 300
+
+
+def test_a_compiler_s_routine_that_has_no_stand_in_stops_replay():
+    with pytest.raises(EmulationError, match="the ROM's __mulsc3"):
+        device_with(RISCV, __mulsc3=ESP_ROM).machine.call(ESP_ROM, [])
 
 
 def test_polling_a_spin_lock_of_the_rp2040_ends_at_once():

@@ -1,5 +1,7 @@
 """Joins a flash image with its map, once the code shows that the two are of one link."""
 
+import re
+
 from tflm_lint.code.program import Program, load_program
 from tflm_lint.image.firmware import Firmware, LinkMap, OtherLinkError
 from tflm_lint.image.flash.contents import FlashImage
@@ -9,12 +11,7 @@ from tflm_lint.loading.unnamed_functions import with_code_in_own_sections, with_
 _SAMPLE = 150
 _LONGEST_SAMPLED = 400
 _STRAYS_ALLOWED = 2  # assembly code may be entered anywhere
-_BSS_BOUNDS = (
-    ("_bss_start", "_bss_end"),
-    ("__bss_start__", "__bss_end__"),
-    ("__bss_start", "__bss_end"),
-    ("_sbss", "_ebss"),
-)
+_BSS_START = re.compile(r"_+(?:bss_start_*|sbss)")
 
 
 def join(path: str, image: FlashImage, link_map: LinkMap) -> Firmware:
@@ -50,8 +47,13 @@ def _require_same_code(program: Program) -> None:
 
 def _require_same_variables(firmware: Firmware, constants: set[int]) -> None:
     """An arena of another size moves no code, but start-up code knows how much it has to clear."""
-    pairs = ((firmware.symbol(start), firmware.symbol(end)) for start, end in _BSS_BOUNDS)
-    bounds = [(a.address, b.address) for a, b in pairs if a and b and a.address in constants]
+    starts = (
+        s for s in firmware.symbols if s.address in constants and _BSS_START.fullmatch(s.name)
+    )
+    pairs = (
+        (s, firmware.symbol(s.name.replace("start", "end").replace("sb", "eb"))) for s in starts
+    )
+    bounds = [(start.address, end.address) for start, end in pairs if end]
     spellings = {n for start, end in bounds for n in (end, end - start, (end - start) // 4)}
     if bounds and spellings.isdisjoint(constants):
         raise OtherLinkError(f"the image's zeroed variables do not end at {bounds[0][1]:#010x}")

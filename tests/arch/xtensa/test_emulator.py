@@ -1,11 +1,14 @@
 """What the Xtensa emulator does beyond single instructions, and what QEMU cannot judge."""
 
 import struct
+from itertools import islice
 
 import pytest
 
 from tests.support import xtensa_programs as x
 from tflm_lint.arch.emulator import AccessError, EmulationError
+from tflm_lint.arch.xtensa import ARCH
+from tflm_lint.image.firmware import Symbol
 from tflm_lint.replay.machine import Machine
 
 STEPS = {"div0": 7, "nexp01": 11, "mksadj": 12, "mkdadj": 13, "addexpm": 15, "rfr": 4, "wfr": 5}
@@ -85,3 +88,14 @@ def test_a_stand_in_sees_the_arguments_and_gives_the_result():
     machine = machine_with(x.movi(10, 20), x.movi(11, 22), x.wide(0, 14, 2), x.mov(2, 10))
     machine.replace(rom, lambda: sum(machine.arguments(2)))
     assert machine.call(x.CODE, [rom]) == 42
+
+
+def test_code_without_register_windows_is_not_run():
+    function = Symbol("f", x.CODE, 3, "function")
+    with pytest.raises(EmulationError, match="register windows"):
+        Machine(x.firmware_of(x.wide(0, 8), function))
+
+
+def test_a_va_list_leads_from_the_saved_registers_to_the_stack():
+    places = ARCH.variadic_places([0x1000, 0x2000, 16])
+    assert [address for _, address in islice(places, 4)] == [0x2010, 0x2014, 0x1020, 0x1024]

@@ -25,6 +25,11 @@ class Xtensa(Arch):
     instruction_cost = 4
     prologue = re.compile(b"6[%s]" % re.escape(bytes(range(1, 256, 16))))  # `entry a1`
 
+    def unsupported(self, core: str, built: Architecture) -> Iterator[str]:
+        """Only a flash image names its chip."""
+        if built.variant and "lx" in core and built.variant not in core:
+            yield f"code for the {built.variant.upper()}"
+
     def second_argument_loads(self, value: int) -> tuple[bytes, ...]:
         """`movi.n a11` and `movi a11`."""
         return bytes([value & 0xF0 | 0xC, value << 4 & 0xF0 | 0xB]), bytes([0xB2, 0xA0, value])

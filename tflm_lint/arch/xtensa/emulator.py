@@ -50,6 +50,9 @@ class Emulator:
     return_instruction = bytes.fromhex("3641001df0")  # entry a1, 32; retw.n
 
     def __init__(self, firmware: Firmware) -> None:
+        starts = {firmware.read(s.address, 1) for s in firmware.symbols if s.kind == "function"}
+        if starts and self.return_instruction[:1] not in starts:
+            raise EmulationError("the emulator calls only code that uses register windows")
         self.pc = 0
         self.link: Link = (_USUAL_ROTATION, 0)  # of the call being entered, or just left
         self.window = [0] * _WINDOW
@@ -197,10 +200,12 @@ class Emulator:
     def _translate(self, address: int) -> Block:
         tracers = [callback for extent, callback in self._traces if address in extent]
         ops = list(islice(self._ops_from(address), 1 if tracers else _LONGEST_BLOCK))
-        if ops and is_translatable(ops[0][1]):
+        if ops and not any(address in extent for extent in self._code):
+            function: Callable[[Window], int] = self._return_from_stub
+        elif ops and is_translatable(ops[0][1]):
             self._note_loops(ops)
             code = translate(ops, self._literal, self._loop_ends)
-            function: Callable[[Window], int] = FunctionType(code, self._names)
+            function = FunctionType(code, self._names)
         else:
             function = partial(self._refuse, address, ops[0][1] if ops else None)
         callbacks = self._watches.get(address, [])[:]
@@ -235,6 +240,9 @@ class Emulator:
 
     def _literal(self, address: int) -> int:
         return int.from_bytes(self._memory.fetch(address, WORD), "little")
+
+    def _return_from_stub(self, _: Window) -> int:
+        return self.link[1]
 
     def _refuse(self, address: int, op: Op | None, _: Window) -> int:
         if op is None or op.name in FAULTS:

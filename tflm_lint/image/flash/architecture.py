@@ -18,8 +18,9 @@ def _riscv(isa: str, abi: str = "ilp32") -> Architecture:
 
 
 _CHIPS = {
-    **dict.fromkeys(("esp32", "esp32s3"), Architecture("xtensa", fpu="single", short_enums=False)),
-    "esp32s2": Architecture("xtensa", fpu="none", short_enums=False),
+    "esp32": Architecture("xtensa", variant="lx6", fpu="single", short_enums=False),
+    "esp32s2": Architecture("xtensa", variant="lx7", fpu="none", short_enums=False),
+    "esp32s3": Architecture("xtensa", variant="lx7", fpu="single", short_enums=False),
     **dict.fromkeys(("esp32c2", "esp32c3"), _riscv("rv32imc")),
     **dict.fromkeys(("esp32c5", "esp32c6", "esp32c61", "esp32h2"), _riscv("rv32imac")),
     "esp32p4": _riscv("rv32imafc", "ilp32f"),
