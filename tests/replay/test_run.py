@@ -191,7 +191,6 @@ def test_a_corrupt_model_is_not_run():
 @pytest.mark.parametrize(
     ("name", "changes", "reason"),
     [
-        ("lto", {}, "link-time optimization"),
         ("stripped", {}, "stripped"),
         ("healthy", {"variant": "v8.1-m.main"}, "Armv8.1-M"),
         ("healthy", {"machine": "xtensa", "variant": None}, "xtensa"),

@@ -19,7 +19,7 @@ _PF_X, _PF_W = 1, 2
 _EF_RISCV_FLOAT_ABI = 6
 _SHN_UNDEF, _SHN_XINDEX = 0, 0xFFFF
 _STT_OBJECT, _STT_FUNC, _STT_SECTION, _STT_FILE = 1, 2, 3, 4
-_STB_LOCAL = 0
+_STB_LOCAL, _STV_HIDDEN = 0, 2
 _KINDS: dict[int, SymbolKind] = {_STT_OBJECT: "object", _STT_FUNC: "function"}
 _ATTRIBUTE_SECTIONS = ("SHT_ARM_ATTRIBUTES", "SHT_RISCV_ATTRIBUTES")
 _MACHINES = {"arc_compact": "arc", "arc_compact2": "arc", "arc_a5": "arc"}
@@ -190,15 +190,15 @@ def _sections_from_segments(data: bytes, segments: Sequence[Header]) -> Iterator
 
 
 def _symbol_entries(table: bytes, architecture: Architecture) -> Iterator[tuple[int, ...]]:
-    """(name, value, size, info, section index). pyelftools takes eighty times as long."""
+    """(name, value, size, info, other, section index). pyelftools takes eighty times as long."""
     order = "<" if architecture.little_endian else ">"
-    layout = struct.Struct(order + ("IIIBxH" if architecture.bits == 32 else "IBxHQQ"))
+    layout = struct.Struct(order + ("IIIBBH" if architecture.bits == 32 else "IBBHQQ"))
     if len(table) % layout.size:
         raise MalformedError("the symbol table ends inside a symbol")
     entries = layout.iter_unpack(table)
     if architecture.bits == 32:
         return entries
-    return ((name, value, size, info, index) for name, info, index, value, size in entries)
+    return ((name, value, size, *rest) for name, *rest, value, size in entries)
 
 
 def _symbols(
@@ -212,8 +212,10 @@ def _symbols(
     nowhere = {_SHN_UNDEF} | {i for i, name in enumerate(names) if name.startswith(".debug_")}
     code_mask = ~arch_named(architecture.machine).code_bit
     symbols, mapping, source_file = [], [], None
-    for name_offset, value, size, info, index in entries:
-        name, kind, is_local = _string(strings, name_offset), info & 0xF, info >> 4 == _STB_LOCAL
+    for name_offset, value, size, info, other, index in entries:
+        name, kind = _string(strings, name_offset), info & 0xF
+        # A hidden symbol was global until the linker made it local.
+        is_local = info >> 4 == _STB_LOCAL and other & 3 != _STV_HIDDEN
         if kind == _STT_FILE:
             source_file = name or None
         elif not name or index in nowhere or name.startswith(".L"):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tflm_lint.model.graph import Model
+from tflm_lint.model.graph import Model, Operator
 
 
 @dataclass(frozen=True)
@@ -14,13 +14,24 @@ class Resolver:
     capacity: int | None = None
     refused: frozenset[str] = frozenset()  # added when it was already full
     address: int | None = None
+    typed: frozenset[str] = frozenset()  # kernels for one type alone, such as "CONV_2D_INT8"
+    is_cut_short: bool = False  # the status of one `Add` call makes the firmware skip others
+    # Until mid-2020, each version of an operator was registered apart, in a slot of its own.
+    versions: frozenset[tuple[str, int]] | None = None
+    slots_used: int | None = None
+    slots_wanted: int | None = None  # by all the `Add` calls, where that is not one each
 
     @property
     def is_full(self) -> bool:
-        return len(self.operators) == self.capacity
+        return (self.slots_used or len(self.operators)) == self.capacity
+
+    def holds(self, operator: Operator) -> bool:
+        if self.versions is None or operator.is_custom:
+            return operator.name in self.operators
+        return (operator.name, operator.version) in self.versions
 
     def lacks_operator(self, model: Model) -> bool:
-        return any(operator.name not in self.operators for _, operator in model.operators())
+        return not all(self.holds(operator) for _, operator in model.operators())
 
 
 @dataclass(frozen=True)
@@ -39,4 +50,5 @@ class Construction:
     interpreter_address: int | None = None
     allocator: int | None = None  # equal for interpreters that share one MicroAllocator
     heap_function: str | None = None  # what an arena on the heap came from
+    is_start_rounded: bool = False  # `arena_address` is as TFLM aligned it, not as it was given
     split_arenas: bool = False  # separate persistent and non-persistent arenas

@@ -8,7 +8,7 @@ from tflm_lint.code.program import Program
 from tflm_lint.code.tables import Tables
 from tflm_lint.code.values import alternatives, loaded_from
 from tflm_lint.image.firmware import Firmware, Symbol
-from tflm_lint.image.names import short_name
+from tflm_lint.image.names import parameter_types, short_name
 from tflm_lint.linked.namespace import mentions_tflm
 from tflm_lint.model.schema import OPERATOR_NAMES
 from tflm_lint.runtime.kernels.catalogue import kernels_of
@@ -41,6 +41,18 @@ def by_operator(registrations: Mapping[str, Symbol]) -> dict[str, list[Symbol]]:
             stem = stem.rpartition("_")[0]
         found.setdefault(served.get(stem) or _VARIANT_SUFFIX.sub("", name), []).append(symbol)
     return found
+
+
+def kernel_entry_points(firmware: Firmware) -> list[Symbol]:
+    """The functions that may be a kernel's `prepare` or `invoke`, by their signature."""
+    functions = (s for s in firmware.symbols if s.kind == "function" and "TfLiteNode" in s.name)
+    return [s for s in functions if parameter_types(s.name) == ["TfLiteContext*", "TfLiteNode*"]]
+
+
+def typed_registration(operator: str, invoke: str) -> str | None:
+    """The `Register_` function, such as CONV_2D_INT8, that a kernel's `invoke` is named for."""
+    types = re.findall(r"Int(\d+)", short_name(invoke))
+    return "_INT".join((operator, *types)) if types else None
 
 
 def kernel_functions(program: Program, registration: Symbol) -> set[int]:

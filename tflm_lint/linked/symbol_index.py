@@ -75,12 +75,21 @@ class SymbolIndex:
 
     @cached_property
     def has_lto(self) -> bool:
+        """Whether link-time optimization had a hand in TFLM itself, or may have."""
         # The interpreter's functions are called from other files, so only LTO makes them local.
-        return (
-            (bool(self.interpreter) and all(symbol.is_local for symbol in self.interpreter))
-            or any(".lto_priv" in s.name or ".llvm." in s.name for s in self.firmware.symbols)
-            or any(map(LTO_UNIT.search, self.origins))
-        )
+        if self.interpreter and all(symbol.is_local for symbol in self.interpreter):
+            return True
+        entries = [
+            [symbol for _, symbol in self.matching(f"MicroInterpreter::{name}")]
+            for name in ("MicroInterpreter", "AllocateTensors")
+        ]
+        if all(entries):
+            kernels = (s for each in self.members.values() for s in each if "TfLiteNode" in s.name)
+            return any(s.is_local for each in entries for s in each) or any(
+                map(_is_from_lto, (*entries[0], *entries[1], *kernels))
+            )
+        symbols = self.firmware.symbols
+        return any(map(LTO_UNIT.search, self.origins)) or any(map(_is_renamed_by_lto, symbols))
 
     @cached_property
     def _signatures(self) -> set[str]:
@@ -89,3 +98,11 @@ class SymbolIndex:
             for member, symbols in self.members.items()
             for symbol in symbols
         }
+
+
+def _is_renamed_by_lto(symbol: Symbol) -> bool:
+    return ".lto_priv" in symbol.name or ".llvm." in symbol.name
+
+
+def _is_from_lto(symbol: Symbol) -> bool:
+    return _is_renamed_by_lto(symbol) or bool(LTO_UNIT.search(symbol.origin or ""))

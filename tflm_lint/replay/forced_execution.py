@@ -8,7 +8,7 @@ polls.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -47,6 +47,11 @@ class ForcedExecution:
         self.is_suspended = False
         self.has_forced = False  # a branch has gone against its condition
         self.has_broken_resolver = False  # one of its methods was abandoned
+        self.executed: set[int] = set()
+        self.forced: set[int] = set()  # the branches that were overridden
+        self.resolver_returns: dict[int, object] = {}  # the registers, by return address
+        self.on_call: Callable[[int], None] = lambda address: None
+        self.may_force: Callable[[], bool] = lambda: True
         self._machine, self._emulator = machine, machine.emulator
         self._graph = graph
         self._program = graph.program
@@ -54,10 +59,10 @@ class ForcedExecution:
         for function in graph.functions:
             self._program.function(function)  # this finds the cases of its switches
             self._code |= self._program.body(function).instructions
-        self._predecessors = defaultdict(list)
+        self.predecessors: dict[int, list[int]] = defaultdict(list)
         for instruction in self._code.values():
             for successor in instruction.successors if self._goes_on(instruction) else ():
-                self._predecessors[successor].append(instruction.address)
+                self.predecessors[successor].append(instruction.address)
         self._goals: dict[int, _Goal] = {}
         self._abandoned: set[int] = set()
         self._hooks = [
@@ -105,7 +110,7 @@ class ForcedExecution:
             while waiting:
                 if (address := waiting.pop()) not in self._goals:
                     self._goals[address] = goal
-                    waiting += self._predecessors[address]
+                    waiting += self.predecessors[address]
 
     def recover(self, stop: Stop | None) -> bool:
         """Carry on after a slice that did not end well. False when there is no way to."""
@@ -123,8 +128,7 @@ class ForcedExecution:
             return False
         call = self._calls.pop()
         self._abandoned.add(call.call)
-        target = self._code[call.call].target
-        self.has_broken_resolver |= bool(target and "Resolver" in self._program.layout.name(target))
+        self.has_broken_resolver |= self._calls_resolver(call)
         self._resume(call)
         return True
 
@@ -157,15 +161,23 @@ class ForcedExecution:
             self._on_return(self._calls.pop())
         self._visits[address] += 1
         instruction = self._code.get(address)
-        if previous and (forced := self._forced_successor(previous, address)):
+        if previous and (forced := self._forced_successor(previous, address)) and self.may_force():
             self._force(previous, forced)
-        elif instruction is None or self._is_looping(address):
+            return
+        self.executed.add(address)
+        if instruction is None or (self._is_looping(address) and self.may_force()):
             self._current = range(0)
             self._machine.stop("crashed")
         elif instruction.control in ("call", "call-pointer"):
             self._on_call(instruction, address + size)
 
+    def _calls_resolver(self, call: _Return) -> bool:
+        target = self._code[call.call].target
+        return bool(target and "Resolver" in self._program.layout.name(target))
+
     def _on_return(self, call: _Return) -> None:
+        if self._calls_resolver(call):
+            self.resolver_returns[call.address] = self._emulator.save_registers()
         if status := self._emulator.result:
             registers = self._emulator.save_registers()
             # The last is tried first. If success makes no difference, the real result is put back.
@@ -173,6 +185,7 @@ class ForcedExecution:
 
     def _force(self, branch: Instruction, other: int) -> None:
         """First try a zero status from the last call: past `if (status) return`, GCC reuses it."""
+        self.forced.add(branch.address)
         if self._retries and 0 <= branch.address - self._retries[-1].address <= _TEST_OF_RESULT:
             self._current = range(0)
             self._resume(self._retries.pop())
@@ -185,6 +198,7 @@ class ForcedExecution:
         return self._visits[address] > limit + 2
 
     def _on_call(self, call: Instruction, return_address: int) -> None:
+        self.on_call(call.address)
         self._retries = []
         registers = self._emulator.save_registers()
         point = _Return(call.address, return_address, registers, self._machine.unknown_byte)

@@ -9,10 +9,11 @@ from itertools import count
 from tflm_lint.arch.instructions import signed
 from tflm_lint.image.firmware import Firmware, Symbol
 from tflm_lint.image.names import parameter_types, qualified_name
+from tflm_lint.linked.namespace import tflm_name
 from tflm_lint.replay.machine import Machine
 
 _LOGGERS = re.compile(
-    r"(?:tflite\w*::)?(?:V?MicroPrintf|Log|(?P<owner>\w*ErrorReporter)::Report(?:Error)?)"
+    r"(?:\w+::)*(?:V?MicroPrintf|(?P<owner>\w*ErrorReporter)::Report(?:Error)?)|Log"
 )
 _CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0]*\d{0,2}(?:\.\d{1,2})?)(?P<length>[hlzjt]*)(?P<kind>.)"
@@ -34,7 +35,7 @@ class Log:
 
     def _intercept(self, symbol: Symbol) -> None:
         logger, types = (
-            _LOGGERS.fullmatch(qualified_name(symbol.name)),
+            _LOGGERS.fullmatch(tflm_name(symbol.name) or qualified_name(symbol.name)),
             parameter_types(symbol.name),
         )
         if logger and types[-2:-1] == ["char const*"] and "." not in symbol.name:

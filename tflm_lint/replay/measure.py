@@ -50,7 +50,7 @@ def assess(
     if outcome.succeeded:
         return replace(measurement, fits=True)
     if _is_short_of_room(construction, measurement.minimum):
-        return replace(measurement, fits=False, message=_message_of(outcome))
+        return replace(measurement, fits=False, message=message_of(outcome))
     return measurement
 
 
@@ -114,8 +114,8 @@ class _ArenaMeter:
         spent = machine.spent
         outcome = self._run(len(self._arena))
         if not outcome.succeeded:
-            is_proven = self._is_conclusive(outcome)
-            return Measurement(False, message=_message_of(outcome)) if is_proven else None
+            is_proven = is_conclusive(outcome, self._model)
+            return Measurement(False, message=message_of(outcome)) if is_proven else None
         # An arena that is too small can send the runtime into a loop.
         self._budget = 2 * (machine.spent - spent) + SLICE
         requests = self._device.allocator_hooks
@@ -132,15 +132,6 @@ class _ArenaMeter:
 
     def in_own_arena(self) -> Outcome:
         return run_trial(self._device, self._recording, self._model, {}, self._budget)
-
-    def _is_conclusive(self, failure: Outcome) -> bool:
-        """A custom kernel may fail merely because the driver that it needs was not started."""
-        custom = {operator.name for _, operator in self._model.operators() if operator.is_custom}
-        blames_custom = any(f"Node {name} " in line for name in custom for line in failure.log)
-        is_unexplained = bool(custom) and not failure.log
-        return not (
-            failure.status is None or failure.touched_hardware or blames_custom or is_unexplained
-        )
 
     def _run(self, size: int, without_scratch: bool = False) -> Outcome:
         second = self._device.memory.areas.second_arena
@@ -194,6 +185,16 @@ def smallest_passing(passes: Callable[[int], bool], guess: int, failing: int, pa
     return passing
 
 
-def _message_of(outcome: Outcome) -> str | None:
+def is_conclusive(failure: Outcome, model: Model) -> bool:
+    """A custom kernel may fail merely because the driver that it needs was not started."""
+    custom = {operator.name for _, operator in model.operators() if operator.is_custom}
+    blames_custom = any(f"Node {name} " in line for name in custom for line in failure.log)
+    is_unexplained = bool(custom) and not failure.log
+    return not (
+        failure.status is None or failure.touched_hardware or blames_custom or is_unexplained
+    )
+
+
+def message_of(outcome: Outcome) -> str | None:
     """The first line gives the cause, and those that follow say where it struck."""
     return " ".join(outcome.log[:_MOST_LINES]) or None

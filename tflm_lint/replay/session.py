@@ -15,12 +15,14 @@ from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.direct import LinkedKernels, default_recording, resolvers_in
+from tflm_lint.replay.inlined.session import InlinedSession
 from tflm_lint.replay.measure import assess
 from tflm_lint.replay.recording import ApiCall, Outcome, Recording
 from tflm_lint.replay.resolver import read_resolver
 from tflm_lint.replay.results import Measurement, Replay, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import Observation, SetupRun
+from tflm_lint.replay.skipped_registrations import SkippedCode
 from tflm_lint.vocabulary import PLANNERS
 
 _LARGEST_ARENA = 2**30
@@ -33,10 +35,13 @@ def replay(tflm: LinkedTflm, embedded: Sequence[ModelSource], supplied: Sequence
     if obstacle := _obstacle(tflm):
         return Replay(skipped=obstacle)
 
+    session = InlinedSession if tflm.has_lto else Session
     try:
-        interpreters = Session(tflm.program, tflm, embedded, supplied).interpreters()
+        interpreters = session(tflm.program, tflm, embedded, supplied).interpreters()
     except EmulationError as error:
         return Replay(skipped=f"emulation stopped: {error}")
+    if not interpreters and tflm.has_lto:
+        return Replay(skipped="no interpreter was recognised after link-time optimization (LTO)")
     if not interpreters:
         return Replay(skipped="the firmware's set-up code does not run in the emulator")
     return Replay(interpreters)
@@ -46,9 +51,7 @@ def _obstacle(tflm: LinkedTflm) -> str | None:
     arch = arch_of(tflm.firmware)
     if reason := arch.why_not_emulated(tflm.firmware.architecture):
         return reason
-    if tflm.has_lto:
-        return "link-time optimization (LTO) has merged TFLM into the application"
-    if not (tflm.constructors and tflm.allocate_tensors):
+    if not (tflm.has_lto or (tflm.constructors and tflm.allocate_tensors)):
         return "the image has no symbols for MicroInterpreter's constructor and AllocateTensors()"
     if not arch.has_emulator():
         return "the emulator is not installed: add the extra, as in `tflm-lint[replay]`"
@@ -154,11 +157,11 @@ class Session:
 
     def _resolver_at(self, address: int) -> Resolver | None:
         """None if it lacks an operator that code which did not run may have added."""
-        resolver = read_resolver(self._device, address, self._models, self._setup.refusals)
-        if resolver is None or self._setup.saw_every_registration:
+        resolver = read_resolver(self._device, address, self._models, self._setup.additions)
+        if not resolver or resolver.is_full or not any(map(resolver.lacks_operator, self._models)):
             return resolver
-        is_short = any(resolver.lacks_operator(model) for model in self._models)
-        return resolver if resolver.is_full or not is_short else None
+        skipped = SkippedCode(self._device, self._setup.forcing, self._program)
+        return skipped.judge(resolver, self._setup.unregistered)
 
     def _measured(
         self,
@@ -194,7 +197,7 @@ class Session:
 
     def _with_full_resolver(self) -> tuple[Recording | None, Resolver] | None:
         """An application that checks `AddX()` gives up before it constructs an interpreter."""
-        snapshot = self._setup.at_first_refusal
+        snapshot = self._setup.additions.at_first_refusal
         if snapshot is None or len(self._graph.sites) > 1:
             return None
         self._device.machine.restore(snapshot)

@@ -1,11 +1,20 @@
 """Which of the application's functions lead to TFLM's set-up, by direct calls."""
 
+import re
 from collections.abc import Iterable
 
 from tflm_lint.code.program import Call, Program
 from tflm_lint.core.graphs import reachable
 from tflm_lint.linked.api import is_library_code
+from tflm_lint.linked.namespace import tflm_name
+from tflm_lint.linked.registrations import kernel_entry_points
 from tflm_lint.linked.tflm import LinkedTflm
+
+_STATIC_CONSTRUCTOR = re.compile(r"_GLOBAL__(sub_)?I[_.]|__sti_")
+# What may be left of construction and of allocation after LTO.
+_CONSTRUCTS = r"MicroInterpreter::(MicroInterpreter|Init)|\w*Allocator::Create"
+_ALLOCATES = r"MicroInterpreter::AllocateTensors|\w*MicroAllocator::StartModelAllocation"
+_PARTS_OF_ALLOCATION = r"\w*Allocator::Allocate\w*|\w*Graph::\w+Subgraphs|TfLiteTypeSizeOf"
 
 
 class SetupGraph:
@@ -13,20 +22,28 @@ class SetupGraph:
 
     def __init__(self, program: Program, tflm: LinkedTflm) -> None:
         self.program = program
+        self._tflm = tflm
         main = program.firmware.symbol("main")
         self.main = main.address if main else None
-        self.sites = {
-            call.address: call
-            for call in self._application_calls(c.address for c in tflm.constructors)
-        }
-        allocations = self._application_calls(a.address for a in tflm.allocate_tensors)
-        self.to_allocation = self.ancestors(call.caller for call in allocations) | {
-            function.address for function in tflm.allocate_tensors
-        }
-        callers = {
-            s.address: self._in_application(self.ancestors([s.address]))
-            for s in tflm.registrations.values()
-        }
+        functions = sorted(program.layout.functions.items())
+        self.start_up = [a for a, symbol in functions if _STATIC_CONSTRUCTOR.match(symbol.name)]
+        self.start_up += [main.address] if main else []
+        if tflm.has_lto and not main and program.entry is not None:
+            self.main = program.entry  # `main` was inlined into the start-up code
+            self.start_up = [program.entry]
+        constructors = {function.address for function in tflm.constructors}
+        allocators = {function.address for function in tflm.allocate_tensors}
+        registrations = [symbol.address for symbol in tflm.registrations.values()]
+        if tflm.has_lto:
+            constructors = self._remains(_CONSTRUCTS)
+            allocators = self._remains(f"{_ALLOCATES}|{_PARTS_OF_ALLOCATION}")
+            kernels = (symbol.address for symbol in kernel_entry_points(program.firmware))
+            registrations += (user for kernel in kernels for user in program.likely_users(kernel))
+        allocations, constructions = map(self._application_calls, (allocators, constructors))
+        self.shows_constructions = bool(constructions)
+        self.sites = {call.address: call for call in constructions or allocations * tflm.has_lto}
+        self.to_allocation = self.ancestors(call.caller for call in allocations) | allocators
+        callers = {f: self._in_application(self.ancestors([f])) for f in registrations}
         # The `Register_*` functions that the application may call.
         self.registrations = {address for address, found in callers.items() if found}
         self.to_registration: set[int] = set().union(*callers.values())
@@ -35,18 +52,25 @@ class SetupGraph:
             self.ancestors(call.caller for call in [*self.sites.values(), *factory_calls])
             | self.to_allocation
             | self.to_registration
-            | ({main.address} if main else set())
+            | ({self.main} if self.main is not None else set())
         )
+
+    @property
+    def outer_steps(self) -> set[int]:
+        """The functions in which a construction or an allocation begins, where LTO left them."""
+        return self._copies(f"{_CONSTRUCTS}|{_ALLOCATES}")
+
+    def entry_points(self) -> list[int]:
+        """What start-up code runs, and then tasks and callbacks, which nothing calls directly."""
+        constructing = self.ancestors(call.caller for call in self.sites.values())
+        roots = (f for f in self.functions - set(self.start_up) if not self._callers(f) - {f})
+        # Those that only prepare come first.
+        in_order = sorted(roots, key=lambda f: (f in self.to_allocation, f in constructing, f))
+        return self.start_up + in_order
 
     def ancestors(self, functions: Iterable[int]) -> set[int]:
         """These and their callers, up to `main`: start-up code would wipe what is loaded."""
         return reachable(functions, self._callers)
-
-    def roots(self) -> list[int]:
-        """Tasks and callbacks, which nothing calls directly. Those that only prepare come first."""
-        constructing = self.ancestors(call.caller for call in self.sites.values())
-        roots = (f for f in self.functions if f != self.main and not self._callers(f) - {f})
-        return sorted(roots, key=lambda f: (f in self.to_allocation, f in constructing, f))
 
     def _callers(self, function: int) -> set[int]:
         calls = () if function == self.main else self.program.calls_to(function)
@@ -56,5 +80,21 @@ class SetupGraph:
         calls = (call for target in targets for call in self.program.calls_to(target))
         return [call for call in calls if self._in_application([call.caller])]
 
+    def _copies(self, pattern: str) -> set[int]:
+        members = filter(re.compile(pattern).fullmatch, self._tflm.members)
+        return {s.address for name in members for s in self._tflm.members[name]}
+
+    def _remains(self, pattern: str) -> set[int]:
+        """The functions of this name, with those of TFLM's that lead to them."""
+        return reachable(
+            self._copies(pattern), lambda f: filter(self._is_library, self._callers(f))
+        )
+
     def _in_application(self, functions: Iterable[int]) -> set[int]:
-        return {f for f in functions if not is_library_code(self.program.layout.name(f))}
+        return {function for function in functions if not self._is_library(function)}
+
+    def _is_library(self, function: int) -> bool:
+        name = self.program.layout.name(function)
+        # LTO makes direct calls of virtual ones, so kernels and the graph now call the allocator.
+        is_inside = "TfLiteContext" in name or "::" in (tflm_name(name) or "")
+        return is_library_code(name) or (self._tflm.has_lto and is_inside)

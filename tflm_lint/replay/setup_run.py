@@ -1,6 +1,5 @@
 """Runs the application's set-up, and notes each interpreter that it makes."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,10 @@ from tflm_lint.linked.api import ApiFunction, is_library_code, model_at, planner
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.forced_execution import ForcedExecution
-from tflm_lint.replay.machine import SLICE, Snapshot
+from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.measure import allocate_tensors
 from tflm_lint.replay.recording import ApiCall, Outcome, Recording, factories_of
+from tflm_lint.replay.resolver import Additions
 from tflm_lint.replay.setup_graph import SetupGraph
 
 _MOST_PASSES = 4
@@ -22,7 +22,6 @@ _ROOT_BUDGET = 300 * SLICE
 _TOTAL_BUDGET = 600 * SLICE
 # When nothing more is expected, a little more is run: one call may construct several times.
 _EXTRA_RUN = 5 * SLICE
-_STATIC_CONSTRUCTOR = re.compile(r"_GLOBAL__(sub_)?I[_.]|__sti_")
 # A task whose argument was not seen gets this much zeroed memory for one.
 _UNKNOWN_OBJECT = MIB
 
@@ -46,24 +45,19 @@ class SetupRun:
 
     def __init__(self, device: Device, graph: SetupGraph, embedded: Sequence[ModelSource]) -> None:
         self.observations: list[Observation] = []
-        self.refusals: list[str] = []  # what a resolver logged when it was full
-        self.at_first_refusal: Snapshot | None = None
+        self.additions = Additions(device)
         self._device, self._machine = device, device.machine
         self._graph = graph
         self._embedded = embedded
         self._unvisited = set(graph.sites)
-        self._unregistered = set(graph.registrations)
+        self.unregistered = set(graph.registrations)
         self._waiting: dict[int, Observation] = {}  # constructed and not yet allocated, by address
         self._factory_calls: list[ApiCall] = []
         self._deadline = 0
         self._allocating = 0  # what `AllocateTensors()` has cost, which has a budget of its own
-        self._forcing = ForcedExecution(self._machine, graph)
+        self.forcing = ForcedExecution(self._machine, graph)
         self._set_watches()
         self._run_passes()
-
-    @property
-    def saw_every_registration(self) -> bool:
-        return not (self._unregistered or self._forcing.has_broken_resolver)
 
     def _set_watches(self) -> None:
         tflm = self._device.tflm
@@ -77,11 +71,10 @@ class SetupRun:
             for function in functions:
                 self._machine.watch(function.address, partial(self._on_entry, function, note))
         for address in self._graph.registrations:
-            self._machine.watch(address, partial(self._unregistered.discard, address))
-        self._device.log.listener = self._on_log
+            self._machine.watch(address, partial(self.unregistered.discard, address))
 
     def _on_entry(self, function: ApiFunction, note: Callable[[ApiCall], None]) -> None:
-        if not self._forcing.is_suspended:
+        if not self.forcing.is_suspended:
             note(ApiCall(function, tuple(self._machine.arguments(len(function.roles)))))
 
     def _run_passes(self) -> None:
@@ -93,19 +86,17 @@ class SetupRun:
             self._run_pass(start.registers)
             if len(self._unvisited) in (0, unvisited):
                 break
-        self._forcing.is_suspended = True
-        self._forcing.close()
-        self._device.log.listener = None
+        self.forcing.is_suspended = True
+        self.forcing.close()
+        self.additions.close()
+        self.unregistered = set(self.unregistered)  # the watches stay, and later runs do not count
 
     def _run_pass(self, registers: object) -> None:
         self._waiting.clear()
         self._factory_calls.clear()
         self._update_goals()
-        functions = self._graph.program.layout.functions
-        first = [a for a, s in sorted(functions.items()) if _STATIC_CONSTRUCTOR.match(s.name)]
-        first += [] if self._graph.main is None else [self._graph.main]
-        for function in first + [root for root in self._graph.roots() if root not in first]:
-            if function in first or self._is_of_use(function):
+        for function in self._graph.entry_points():
+            if function in self._graph.start_up or self._is_of_use(function):
                 self._machine.emulator.restore_registers(registers)
                 self._run(function)
 
@@ -115,7 +106,7 @@ class SetupRun:
         return (
             root in graph.ancestors(callers)
             or (root in graph.to_allocation and bool(self._waiting))
-            or (root in graph.ancestors(self._unregistered) and bool(self._unvisited))
+            or (root in graph.ancestors(self.unregistered) and bool(self._unvisited))
         )
 
     def _run(self, function: int) -> None:
@@ -124,17 +115,17 @@ class SetupRun:
         if function in self._graph.functions and function not in stand_ins.tasks:
             argument = stand_ins.reserve(_UNKNOWN_OBJECT)
         machine.enter(function, [argument])
-        self._forcing.begin()
+        self.forcing.begin()
         self._deadline = min(machine.spent + _ROOT_BUDGET, _TOTAL_BUDGET + self._allocating)
         while machine.spent < self._deadline:
             stop = machine.step()
             if stop == "paused":
                 self._allocate()
-            elif stop == "returned" or not self._forcing.recover(stop):
+            elif stop == "returned" or not self.forcing.recover(stop):
                 break
 
     def _update_goals(self) -> None:
-        self._forcing.set_goals(self._unvisited, allocation=bool(self._waiting))
+        self.forcing.set_goals(self._unvisited, allocation=bool(self._waiting))
 
     def _expects_more(self) -> bool:
         seen = {
@@ -148,11 +139,11 @@ class SetupRun:
 
     def _has_doubtful_flag(self, call: ApiCall) -> bool:
         """Past a forced branch, a register that the compiler took for zero may hold anything."""
-        if not self._forcing.has_forced or planner_of(call.values) != "linear":
+        if not self.forcing.has_forced or planner_of(call.values) != "linear":
             return False
         program = self._graph.program
         calls = program.calls_to(call.function.address)
-        site = next((c for c in calls if c.address == self._forcing.last_address), None)
+        site = next((c for c in calls if c.address == self.forcing.last_address), None)
         flag = len(call.arguments) - 1
         return site is None or program.argument(site, flag) != call.arguments[flag]
 
@@ -165,28 +156,18 @@ class SetupRun:
         if not (has_room and self._is_from_application()) or self._has_doubtful_flag(call):
             return
         values = call.values
-        site = self._graph.sites.get(self._forcing.last_address)
+        site = self._graph.sites.get(self.forcing.last_address)
         factories = factories_of(values.get("allocator", 0), self._factory_calls)
         recording = Recording(
             call, self._machine.snapshot(), factories if "allocator" in values else ()
         )
-        observation = Observation(recording, site, self._model_at(values["model"]))
+        observation = Observation(
+            recording, site, model_behind(self._device, self._embedded, values["model"])
+        )
         self.observations.append(observation)
         self._waiting[values["this"]] = observation
-        self._unvisited.discard(self._forcing.last_address)
+        self._unvisited.discard(self.forcing.last_address)
         self._update_goals()
-
-    def _model_at(self, root_table: int) -> ModelSource | None:
-        """The embedded model that a pointer leads to, or to a copy of."""
-        if source := model_at(root_table, self._embedded):
-            return source
-        for source in self._embedded:
-            data = source.model.data if source.model else b""
-            start = root_table - int.from_bytes(data[:4], "little")
-            read = self._device.memory.read
-            if data and start > 0 and read(start, 8) == data[:8] and read(start, len(data)) == data:
-                return source
-        return None
 
     def _on_setting(self, call: ApiCall) -> None:
         if observation := self._waiting.get(call.values["this"]):
@@ -209,20 +190,30 @@ class SetupRun:
         if observation := self._waiting.pop(machine.argument(0), None):
             observation.recording.before = machine.snapshot()
             if observation.source and observation.source.model and not self._device.has_hung:
-                spent, self._forcing.is_suspended = machine.spent, True
+                spent, self.forcing.is_suspended = machine.spent, True
                 machine.restore(observation.recording.before)  # so that hardware is noticed anew
                 observation.outcome = allocate_tensors(self._device, machine.argument(0))
                 status = 0 if observation.outcome.succeeded else 1
-                self._forcing.is_suspended = False
+                self.forcing.is_suspended = False
                 self._allocating += machine.spent - spent
                 self._deadline += machine.spent - spent
         self._update_goals()
-        self._forcing.note_progress()
+        self.forcing.note_progress()
         machine.leave(status)
         if not self._expects_more():
             self._deadline = min(self._deadline, machine.spent + _EXTRA_RUN)
 
-    def _on_log(self, line: str) -> None:
-        if line.startswith("Couldn't register"):
-            self.refusals.append(line)
-            self.at_first_refusal = self.at_first_refusal or self._machine.snapshot()
+
+def model_behind(
+    device: Device, embedded: Sequence[ModelSource], root_table: int
+) -> ModelSource | None:
+    """The embedded model that a pointer leads to, or to a copy of."""
+    if source := model_at(root_table, embedded):
+        return source
+    for source in embedded:
+        data = source.model.data if source.model else b""
+        start = root_table - int.from_bytes(data[:4], "little")
+        read = device.memory.read
+        if data and start > 0 and read(start, 8) == data[:8] and read(start, len(data)) == data:
+            return source
+    return None

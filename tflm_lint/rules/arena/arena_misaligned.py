@@ -26,7 +26,7 @@ def arena_misaligned(facts: Facts) -> Verdicts:
     ## What a pass rests on
 
     The address of every static arena is known, and is a multiple of 16. An arena with only a
-    declared size leaves the rule unchecked.
+    declared size leaves the rule unchecked, and so does a part of a variable in a build with LTO.
 
     ## Example
 
@@ -65,5 +65,14 @@ def _unplaced(facts: Facts) -> Verdicts:
     arenas = [deployment.arena for deployment in facts.deployments]
     if not arenas or any(not a or (a.storage == "declared" and a.address is None) for a in arenas):
         yield Unchecked("the arena's address is not known: name a static one with `--arena`")
+    elif any(_is_rounded(facts, deployment) for deployment in facts.deployments):
+        yield Unchecked("with LTO, only an arena that starts a variable shows its own address")
     elif not any(arena and arena.address is not None for arena in arenas):
         yield NotApplicable("an arena on the heap or a stack gets its address at run time")
+
+
+def _is_rounded(facts: Facts, deployment: Deployment) -> bool:
+    """Whether the arena's address may differ from the one that the interpreter is given."""
+    if construction := deployment.construction:
+        return construction.is_start_rounded
+    return bool(facts.build and facts.build.has_lto)

@@ -38,6 +38,7 @@ class MissingKernels:
             supported += 1
             if presence in (Presence.ABSENT, Presence.UNREGISTERED):
                 unregistered.append(operator)
+        yield from self._other_versions()
         build = self._facts.build
         if not build or build.linked is not False or self._inventory.linked:
             yield from self._unregistered(unregistered, supported)
@@ -71,9 +72,14 @@ class MissingKernels:
         refused = [each.name for each in operators if resolver and each.name in resolver.refused]
         forgotten = [each for each in operators if each.name not in refused]
         capacity = resolver.capacity if resolver else self._inventory.largest_resolver
-        size = (
-            len(resolver.operators | resolver.refused) + len(forgotten) if resolver else supported
-        )
+        size = supported
+        if resolver:
+            size = (resolver.slots_wanted or len(resolver.operators | resolver.refused)) + len(
+                forgotten
+            )
+        if resolver and resolver.is_cut_short and forgotten and not refused:
+            yield self._cut_short(forgotten)
+            return
         is_short = capacity is not None and capacity < size
         resize = f"raise the resolver's capacity to `<{size}>`"
         if refused or (is_short and not forgotten and resolver is None):
@@ -91,17 +97,64 @@ class MissingKernels:
                 self._uses[operator.name],
             )
 
+    def _cut_short(self, operators: list[Operator]) -> Defect:
+        names = [operator.name for operator in operators]
+        return Defect(
+            "unregistered",
+            names[0] if len(names) == 1 else self._name,
+            f"{self._name} uses {listing(names)}, which the firmware does not register: "
+            "the status of one `Add` call makes it skip the next",
+            "compare each `Add` call's status with kTfLiteOk: it is 0, so `&&` stops on success",
+            tuple(ref for name in names for ref in self._uses[name]),
+        )
+
+    def _other_versions(self) -> Iterator[Defect]:
+        """Operators that an old resolver holds, but not in the version that the model has."""
+        resolver, model = resolver_of(self._deployment), self._deployment.source.model
+        if not (resolver and resolver.versions and model):
+            return
+        lacking = [op for _, op in model.operators() if not resolver.holds(op)]
+        versions = {op.name: {o.version for o in lacking if o.name == op.name} for op in lacking}
+        held = {name: {v for each, v in resolver.versions if each == name} for name in versions}
+        spans = {n: range(min(v | held[n]), max(v | held[n]) + 1) for n, v in versions.items()}
+        unasked = [name for name in versions if held[name] and name not in resolver.refused]
+        size = (resolver.slots_wanted or 0) + sum(len(spans[n]) - len(held[n]) for n in unasked)
+        for name in filter(held.get, versions):
+            steps = []
+            if name in unasked:
+                span = spans[name]
+                steps.append(f"pass `{span[0]}, {span[-1]}` as the versions to its `AddBuiltin()`")
+            if size > (resolver.capacity or size):
+                steps.append(f"raise the resolver's capacity to `<{size}>`")
+            wanted, has = (listing([str(v) for v in sorted(x[name])]) for x in (versions, held))
+            yield Defect(
+                "unregistered",
+                name,
+                f"{self._name} uses version {wanted} of {name}, and the firmware registers only "
+                f"version {has}{'' if name in unasked else ': its resolver is full'}",
+                f"{', and '.join(steps)} (each version takes a slot)",
+                self._uses[name],
+            )
+
     def _full(self, refused: list[str], capacity: int | None, resize: str) -> Defect:
         """Without replay, which operators are refused is not known."""
-        resolver = f"MicroMutableOpResolver<{capacity}>" if capacity else "the resolver"
+        is_old = (known := resolver_of(self._deployment)) and known.versions is not None
+        resolver = (
+            f"Micro{'' if is_old else 'Mutable'}OpResolver<{capacity}>"
+            if capacity
+            else "the resolver"
+        )
+        advice = (
+            " (each version takes a slot)"
+            if is_old
+            else ", and check the status of each `Add` call"
+        )
         lost = ", ".join(refused) or "some of the operators"
         return Defect(
             "unregistered",
             refused[0] if len(refused) == 1 else self._name,
             f"{resolver} is full, and has no room for {lost} that {self._name} uses",
-            AddOperator(
-                self._deployment, help=f"{resize}, and check the status of each `Add` call"
-            ),
+            AddOperator(self._deployment, help=resize + advice),
             tuple(ref for name in refused for ref in self._uses[name]),
         )
 

@@ -11,10 +11,11 @@ def op_not_registered(facts: Facts) -> Verdicts:
 
     ## What it does
 
-    With replay, reads the real contents of the resolver, and sees an `Add` call fail because the
-    resolver is full. Without it, a missing `Register_` function proves that a kernel is not
-    registered, and so does a `MicroMutableOpResolver<N>` that is too small for the model. A linked
-    kernel proves nothing, so the rule then stays unchecked.
+    With replay, reads the real contents of the resolver. It sees an `Add` call fail because the
+    resolver is full, `Add` calls that `&&` skips, and, in a runtime of 2020, an operator that is
+    registered for other versions than the model's. Without replay, a missing `Register_` function
+    proves that a kernel is not registered, and so does a `MicroMutableOpResolver<N>` that is too
+    small for the model. A linked kernel proves nothing, so the rule then stays unchecked.
 
     ## Why it matters
 
@@ -53,8 +54,8 @@ def op_not_registered(facts: Facts) -> Verdicts:
     if facts.build is None:
         yield Unchecked("only the firmware shows what is registered: pass its ELF")
     elif any(d.source.model and resolver_of(d) is None for d in facts.deployments):
-        why = facts.replay_skipped or "it did not reach the resolver"
-        yield Unchecked(
-            facts.build.registrations_hidden
-            or f"a linked kernel need not be registered, and only replay can tell: {why}"
-        )
+        if facts.replay_skipped is None:
+            yield Unchecked("replay did not see every `Add` call run: some may depend on hardware")
+        else:
+            why = "a linked kernel need not be registered, and only replay can tell"
+            yield Unchecked(facts.build.registrations_hidden or f"{why}: {facts.replay_skipped}")

@@ -1,0 +1,175 @@
+"""Turns the interpreters that appeared in memory into results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from tflm_lint.code.program import Program
+from tflm_lint.linked.construction import Construction, Resolver
+from tflm_lint.linked.registrations import kernel_entry_points
+from tflm_lint.linked.tflm import LinkedTflm
+from tflm_lint.model.graph import Model
+from tflm_lint.model.source import ModelSource
+from tflm_lint.replay.device import Device
+from tflm_lint.replay.inlined.measure import LAST_WORDS, Meter
+from tflm_lint.replay.inlined.objects import Allocator
+from tflm_lint.replay.inlined.setup_run import InlinedSetupRun, Observation
+from tflm_lint.replay.measure import is_conclusive, message_of
+from tflm_lint.replay.resolver import read_resolver
+from tflm_lint.replay.results import Measurement, ReplayedInterpreter
+from tflm_lint.replay.setup_graph import SetupGraph
+from tflm_lint.replay.skipped_registrations import SkippedCode
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
+
+_LARGEST_RESOLVER = 2048  # words
+
+
+class InlinedSession:
+    """One replay of an image that was built with LTO. Only its own models can be measured."""
+
+    def __init__(
+        self,
+        program: Program,
+        tflm: LinkedTflm,
+        embedded: Sequence[ModelSource],
+        supplied: Sequence[Model],
+    ) -> None:
+        self._program = program
+        self._embedded, self._supplied = embedded, supplied
+        self._models = [*(source.model for source in embedded if source.model), *supplied]
+        self._graph = SetupGraph(program, tflm)
+        self._device = Device(program.firmware, tflm)
+        self._setup = InlinedSetupRun(self._device, self._graph, embedded)
+
+    def interpreters(self) -> tuple[ReplayedInterpreter, ...]:
+        # A later pass sees some again.
+        found = {(o.interpreter, o.arena[:2]): o for o in reversed(self._setup.observations)}
+        return tuple(self._seen(each, list(found.values())) for each in reversed(found.values()))
+
+    def _seen(self, observation: Observation, everything: list[Observation]) -> ReplayedInterpreter:
+        sharing = [each for each in everything if each.arena is observation.arena]
+        function = self._program.layout.extent(observation.caller).start
+        source = observation.source
+        construction = replace(
+            self._arena_of(observation),
+            caller=self._program.layout.name(function) if observation.caller else None,
+            call_address=observation.caller,
+            model_address=source.address if source else None,
+            resolver=self._resolver_of(observation) if observation.has_begun else None,
+            interpreter_address=self._device.memory.if_real(observation.interpreter.address),
+            allocator=observation.interpreter.allocator if len(sharing) > 1 else None,
+        )
+        own = source.model if source else None
+        embedded = None
+        if own and observation.has_begun:
+            group = [each for each in sharing if each.before is observation.before]
+            meter = Meter(self._device, group)
+            self._setup.on_next_step = meter.check_in
+            embedded = self._measure(meter, group, construction, own)
+            if embedded and embedded.fits is False and self._tries_again(observation):
+                construction = replace(construction, arena_size=None)
+                embedded = replace(embedded, fits=None, message=None)
+            self._setup.on_next_step = lambda: None
+        supplied = (embedded if own and own.is_same_as(m) else None for m in self._supplied)
+        return ReplayedInterpreter(construction, embedded, tuple(supplied))
+
+    def _arena_of(self, observation: Observation) -> Construction:
+        memory, (start, end, *_) = self._device.memory, observation.arena
+        # TFLM has rounded the start up, so it shows exactly only at the start of an object.
+        holder = self._program.firmware.symbol_at(start)
+        is_object = holder is not None and start - holder.address < ARENA_ALIGNMENT
+        first = holder.address if holder and is_object else start
+        is_whole = holder is not None and (first, end) == (holder.address, holder.end)
+        others = () if is_whole else self._with_other_hardware(observation)
+        size = (
+            end - first if all(o.arena.end - o.arena.start == end - start for o in others) else None
+        )
+        if heap_function := self._device.stand_ins.allocator_of(start):
+            return Construction(arena_size=size, storage="heap", heap_function=heap_function)
+        if start in memory.areas.stack or (
+            memory.if_real(start) and not holder and start >= observation.stack_pointer
+        ):
+            return Construction(arena_size=size, storage="stack")
+        section = self._program.firmware.section_at(start)
+        if memory.if_real(start) and not holder and (not section or "heap" in section.name.lower()):
+            return Construction(arena_size=size, storage="heap")  # its `malloc` was inlined
+        if not memory.if_real(start) or any(other.arena.start != start for other in others):
+            return Construction(arena_size=size)
+        return Construction(
+            arena_address=first, arena_size=size, storage="static", is_start_rounded=not is_object
+        )
+
+    def _with_other_hardware(self, observation: Observation) -> list[Observation]:
+        """The same interpreter when the missing hardware answers differently."""
+        identity = observation.caller, observation.interpreter.model
+        same = [o for o in self._other_observations if (o.caller, o.interpreter.model) == identity]
+        return [] if any(other.arena[:2] == observation.arena[:2] for other in same) else same
+
+    @cached_property
+    def _other_observations(self) -> list[Observation]:
+        device = Device(self._program.firmware, self._device.tflm, unknown_byte=1)
+        return InlinedSetupRun(device, self._graph, self._embedded).observations
+
+    def _resolver_of(self, observation: Observation) -> Resolver | None:
+        """None if it lacks an operator that code which did not run may have added."""
+        self._device.machine.restore(observation.before)
+        address = observation.interpreter.resolver
+        resolver = read_resolver(self._device, address, self._models, self._setup.additions)
+        if (
+            resolver is None
+            or resolver.is_full
+            or not any(map(resolver.lacks_operator, self._models))
+        ):
+            return resolver
+        skipped = SkippedCode(self._device, self._setup.forcing, self._program)
+        return skipped.judge(resolver, list(self._kernels_in_no_resolver()))
+
+    def _kernels_in_no_resolver(self) -> Iterator[int]:
+        held: set[int] = set()
+        for observation in self._setup.observations:
+            self._device.machine.restore(observation.before)
+            address = observation.interpreter.resolver
+            holder = self._program.firmware.symbol_at(address)
+            count = (holder.end - address) // 4 if holder else _LARGEST_RESOLVER
+            held.update(self._device.memory.words(address, min(count, _LARGEST_RESOLVER)))
+        for symbol in kernel_entry_points(self._program.firmware):
+            function = symbol.address
+            if function | self._program.arch.code_bit not in held and (
+                not self._program.calls_to(function) or self._program.is_pointed_at(function)
+            ):
+                yield function
+
+    def _measure(
+        self, meter: Meter, group: list[Observation], construction: Construction, model: Model
+    ) -> Measurement | None:
+        used, outcome = meter.in_large_arena(0)
+        is_lacking = construction.resolver and construction.resolver.lacks_operator(model)
+        if used is None:
+            # Only a failure that TFLM explains is not replay's doing.
+            log = " ".join(outcome.log)
+            is_explained = LAST_WORDS.search(log) and "Failed to allocate" not in log
+            is_own = len(group) == 1 and construction.resolver
+            if is_explained and is_own and is_conclusive(outcome, model):
+                return Measurement(False, message=message_of(outcome))
+            return Measurement(False) if is_lacking else None
+        if is_lacking:
+            return None  # a forced branch has overfilled the resolver
+        measurement = Measurement(True)
+        is_first = not group[0].ends.used[0] and group[0].ends.used == group[0].arena.used
+        if len(group) == 1 and (is_first or construction.allocator is None):
+            head, tail = used
+            minimum = meter.minimum(head + tail)
+            measurement = Measurement(True, head=head, tail=tail, used=head + tail, minimum=minimum)
+        if construction.arena_size is None or construction.storage is None:
+            return measurement
+        fits, outcome = meter.fits(group[0].arena.end - group[0].arena.start)
+        return replace(measurement, fits=fits, message=None if fits else message_of(outcome))
+
+    def _tries_again(self, observation: Observation) -> bool:
+        """Whether the run that has just failed went on to give the model another arena."""
+        memory, old = self._device.memory, observation.interpreter
+        return any(
+            found.model == old.model
+            and Allocator(memory, found.allocator).ends.start in memory.areas.heap
+            for found in self._setup.finder.interpreters(memory.save())
+        )

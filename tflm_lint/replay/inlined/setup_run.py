@@ -1,0 +1,206 @@
+"""Runs the application's set-up, and notes each interpreter that appears in memory."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tflm_lint.core.graphs import reachable
+from tflm_lint.core.sizes import MIB
+from tflm_lint.image.names import short_name
+from tflm_lint.linked.registrations import kernel_entry_points
+from tflm_lint.model.source import ModelSource
+from tflm_lint.replay.device import Device
+from tflm_lint.replay.forced_execution import ForcedExecution
+from tflm_lint.replay.inlined.objects import Allocator, Ends, Finder, Interpreter, has_planned
+from tflm_lint.replay.machine import SLICE, Snapshot
+from tflm_lint.replay.resolver import Additions
+from tflm_lint.replay.setup_graph import SetupGraph
+from tflm_lint.replay.setup_run import model_behind
+
+_MOST_PASSES = 4
+_MOST_ARENAS = 16
+_ROOM_FOR_TAIL = 2 * MIB
+_SEARCHES_PER_CALL = 4  # a call in a loop is not worth searching RAM at every time
+_ROOT_BUDGET = 600 * SLICE
+_TOTAL_BUDGET = 2000 * SLICE  # tracing an inlined `AllocateTensors()` counts too
+# When nothing more is expected, a little more is run: one call may construct several times.
+_EXTRA_RUN = 30 * SLICE
+_INVOKES = re.compile("eval|invoke", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Observation:
+    """An interpreter that the firmware was seen to construct."""
+
+    interpreter: Interpreter
+    arena: Ends  # as the firmware gave it; the same object for those that share an allocator
+    stack_pointer: int
+    caller: int  # an address in the function that constructed it
+    source: ModelSource | None
+    model: range  # where it reads its model
+    # The last moment before it allocates, with the allocator's state then.
+    before: Snapshot
+    ends: Ends
+    has_begun: bool = False
+    has_planned: bool = False
+
+
+class InlinedSetupRun:
+    """Every allocator is moved to a large arena when it appears, so that none runs short."""
+
+    def __init__(self, device: Device, graph: SetupGraph, embedded: Sequence[ModelSource]) -> None:
+        self.observations: list[Observation] = []
+        self.finder = Finder(device)
+        self.additions = Additions(device)
+        # Called where the firmware goes on to construct, to allocate or to invoke.
+        self.on_next_step: Callable[[], None] = self._search
+        self._device, self._machine, self._graph = device, device.machine, graph
+        self._embedded = embedded
+        self._current: list[Observation] = []  # those of this pass
+        self._arenas: dict[int, Ends] = {}  # by allocator
+        self._searches: Counter[int] = Counter()
+        self._sites = set(graph.sites)
+        self.forcing = ForcedExecution(self._machine, graph)
+        self.forcing.on_call, self.forcing.may_force = self._on_call, self._may_force
+        for function in graph.outer_steps:
+            self._machine.watch(function, lambda: self.on_next_step())
+        for symbol in kernel_entry_points(device.firmware):
+            if _INVOKES.search(short_name(symbol.name)):
+                self._machine.watch(symbol.address, self._skip_kernel)
+        self._run_passes()
+
+    def _run_passes(self) -> None:
+        """Each pass starts afresh, and is forced on to the constructions that others passed by."""
+        start = self._machine.snapshot()
+        for _ in range(_MOST_PASSES):
+            self._machine.restore(start)
+            self._current, self._arenas, self._searches = [], {}, Counter()
+            self._update_goals()
+            for function in self._graph.entry_points():
+                if function in self._graph.start_up or self._expects_more():
+                    self._machine.emulator.restore_registers(start.registers)
+                    self._run(function)
+            unvisited = self._unvisited()
+            if unvisited in (set(), self._sites):
+                break
+            self._sites = unvisited
+        self.on_next_step = lambda: None
+        self.forcing.is_suspended = True
+        self.forcing.close()
+        self.additions.close()
+
+    def _run(self, function: int) -> None:
+        machine, stand_ins = self._machine, self._device.stand_ins
+        tasks = stand_ins.tasks
+        machine.enter(function, [tasks[function] if function in tasks else stand_ins.reserve(MIB)])
+        self.forcing.begin()
+        deadline = min(machine.spent + _ROOT_BUDGET, _TOTAL_BUDGET)
+        while machine.spent < deadline:
+            stop = machine.step()
+            self._follow()
+            if stop == "returned":
+                break
+            if not self._expects_more():
+                deadline = min(deadline, machine.spent + _EXTRA_RUN)
+            if stop is None and self._is_allocating():
+                self.forcing.note_progress()
+            elif not self.forcing.recover(stop):
+                break
+
+    def _skip_kernel(self) -> None:
+        self._machine.leave(0)
+        self.on_next_step()
+
+    def _on_call(self, address: int) -> None:
+        self._searches[address] += 1
+        if self._searches[address] <= _SEARCHES_PER_CALL:
+            self._search()
+
+    def _search(self) -> None:
+        self._follow()
+        if self._is_allocating():
+            return
+        known = {(o.interpreter.address, o.interpreter.model) for o in self._current}
+        for found in list(self.finder.interpreters(self._device.memory.save())):
+            if (found.address, found.model) not in known:
+                self._observe(found)
+        waiting = [each for each in self._current if not each.has_begun]
+        snapshot = self._machine.snapshot() if waiting else None
+        for observation in waiting:
+            observation.before = snapshot or observation.before
+
+    def _observe(self, found: Interpreter) -> None:
+        memory = self._device.memory
+        allocator, spare = Allocator(memory, found.allocator), memory.areas.second_arena
+        if len(self._current) >= _MOST_ARENAS:
+            return
+        if allocator.ends.start not in spare:
+            self._arenas[found.allocator] = allocator.ends
+            allocator.move(spare.start, spare.stop - _ROOM_FOR_TAIL * len(self._current))
+        source = model_behind(self._device, self._embedded, found.model)
+        data = source.model.data if source and source.model else b""
+        start = found.model - int.from_bytes(data[:4], "little")
+        observation = Observation(
+            found,
+            self._arenas[found.allocator],
+            self._machine.emulator.sp,
+            self.forcing.last_address,
+            source,
+            range(start, start + len(data)),
+            self._machine.snapshot(),
+            allocator.ends,
+        )
+        self._current.append(observation)
+        self.observations.append(observation)
+        self._update_goals()
+
+    def _follow(self) -> None:
+        """Note whose allocation has begun, and whose is as good as done."""
+        memory = self._device.memory
+        for observation in self._current:
+            if not observation.has_planned:
+                now = Allocator(memory, observation.interpreter.allocator).ends
+                observation.has_begun |= now != observation.ends
+                if observation.has_begun and has_planned(
+                    memory, observation.ends, now, observation.model
+                ):
+                    for each in self._current:
+                        each.has_planned |= each.arena is observation.arena
+                    self._update_goals()
+
+    def _is_allocating(self) -> bool:
+        return any(each.has_begun and not each.has_planned for each in self._current)
+
+    def _may_force(self) -> bool:
+        """TFLM's own branches lie among the application's, and must go their own way."""
+        if not self._is_allocating():
+            self._follow()
+        return not self._is_allocating()
+
+    def _update_goals(self) -> None:
+        is_waiting = any(not each.has_begun for each in self._current)
+        self.forcing.set_goals(self._sites, allocation=is_waiting)
+
+    def _unvisited(self) -> set[int]:
+        """The sites that stand for an interpreter which has not been seen."""
+        executed, before = self.forcing.executed, self.forcing.predecessors
+        unvisited = self._sites - executed
+        if self._graph.shows_constructions:
+            return unvisited
+        # These are then the steps of an allocation, and a good run leaves out some of its own.
+        visited = self._graph.sites.keys() & executed
+        earlier = reachable(visited, lambda address: before[address])
+        return {
+            site
+            for site in unvisited - earlier
+            if visited.isdisjoint(reachable([site], lambda address: before[address]))
+        }
+
+    def _expects_more(self) -> bool:
+        seen = {each.source.address for each in self.observations if each.source}
+        return (
+            not (self._current and all(each.has_planned for each in self._current))
+            or any(source.model and source.address not in seen for source in self._embedded)
+            or bool(self._unvisited())
+        )
