@@ -13,7 +13,7 @@ from tflm_lint.source.cpp.declarations import (
 from tflm_lint.source.cpp.project import Project, name_of, nearest
 from tflm_lint.source.cpp.syntax import Node, SourceFile
 
-_CLASSES = r"\w*Micro(?:Interpreter|Allocator)"
+_CLASSES = r"\b\w*Micro(?:Interpreter|Allocator)"
 _TAKES_ARENA = re.compile(r"MicroInterpreter\b|MicroAllocator\s*::\s*Create\b")
 _DEEPEST_WRAPPER = 3
 

@@ -170,8 +170,11 @@ def _is_argument(parameter: Node) -> bool:
     return bool(owner and owner.kind == "declaration" and owner.enclosing("compound_statement"))
 
 
-def declarations_in(file: SourceFile, name: str) -> list[Declaration]:
-    return [found for node in file.mentions(re.escape(name)) if (found := declared_by(node))]
+def declarations_in(file: SourceFile, name: str) -> tuple[Declaration, ...]:
+    if name not in file.declarations:
+        found = map(declared_by, file.mentions(re.escape(name)))
+        file.declarations[name] = tuple(filter(None, found))
+    return file.declarations[name]
 
 
 def macros_in(file: SourceFile, name: str) -> list[Macro]:

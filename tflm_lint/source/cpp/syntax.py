@@ -13,6 +13,8 @@ from tflm_lint.source.cpp import masking
 if TYPE_CHECKING:
     import tree_sitter
 
+    from tflm_lint.source.cpp.declarations import Declaration
+
 NAMES = ("identifier", "field_identifier", "type_identifier", "namespace_identifier")
 _INCLUDED = re.compile(r"""\s*+["<]([^">\n]++)""")
 
@@ -32,6 +34,7 @@ class SourceFile:
         self.path = path
         self.content = content
         self.text = content.decode("latin-1")  # one character for each byte
+        self.declarations: dict[str, tuple[Declaration, ...]] = {}  # of the names asked for
 
     @cached_property
     def code(self) -> str:

@@ -147,7 +147,7 @@ class ArenaSource:
         return list(found.values())
 
     def _allocations(self, file: SourceFile) -> Iterator[tuple[Node, Node, int]]:
-        for name in file.mentions(r"\w*(?:[aA]lloc|memalign|make_unique)\w*"):
+        for name in file.mentions(r"\b\w*(?:[aA]lloc|memalign|make_unique)\w*"):
             call = name.enclosing("call_expression")
             arguments = call.field("arguments") if call else None
             if call and arguments and _ALLOCATES.search(Call(arguments).name):

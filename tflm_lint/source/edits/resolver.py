@@ -25,7 +25,7 @@ from tflm_lint.source.interpreters import (
     references,
 )
 
-_RESOLVER = r"\w*OpResolver(?=\s*<)"
+_RESOLVER = r"\b\w*OpResolver(?=\s*<)"
 _HEADER = "micro_mutable_op_resolver.h"
 _OPERATOR = re.compile(r"BuiltinOperator_(\w+)")
 
