@@ -26,7 +26,7 @@ declarations by `python -m scripts.operators_page`.
 """
 LIBRARIES = {
     "cmsis-nn": "CMSIS-NN (`cmsis-nn`, `cmsis-nn-dsp`, `cmsis-nn-mve`)",
-    "esp-nn": "ESP-NN (`esp-nn`, `esp-nn-s3`)",
+    "esp-nn": "ESP-NN (`esp-nn`, `esp-nn-s3`, `esp-nn-p4`)",
 }
 
 

@@ -28,6 +28,10 @@ _FINDINGS, _TROUBLE, _INTERRUPTED = 1, 2, 130
 
 _target = click.option("--target", metavar="NAME|FILE", help="A board, a part number or a profile.")
 _kernels = click.option("--kernels", metavar="NAME", help=f"{', '.join(KERNEL_LIBRARIES)}.")
+_runtime = click.option(
+    "--runtime", metavar="REVISION", help="The TFLM in use: 2024-07, esp-tflite-micro-1.3.3..."
+)
+_esp_nn = click.option("--esp-nn", metavar="VERSION", help="Such as 1.1.2. Default: 1.2.3.")
 _config = click.option("--config", metavar="FILE", help="In place of the nearest tflm-lint.toml.")
 
 
@@ -57,6 +61,8 @@ def commands() -> None:
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @_target
 @_kernels
+@_runtime
+@_esp_nn
 @click.option("--arena", metavar="SYMBOL", help="The variable that is the tensor arena.")
 @click.option("--arena-size", metavar="SIZE", help="The arena's size, such as 30K.")
 @_config
@@ -125,6 +131,8 @@ def check(
 @click.argument("file", metavar="MODEL")
 @_target
 @_kernels
+@_runtime
+@_esp_nn
 @click.option("--planner", metavar="greedy|linear", help="The memory planner. Default: greedy.")
 @click.option("--margin", metavar="10%", help="Room to keep free: a share, or a size.")
 @_config
@@ -164,6 +172,8 @@ def embed(model: str, output: str, name: str) -> None:
 @click.option("-o", "--output", required=True, metavar="FILE", help="The .tflite file to write.")
 @_target
 @_kernels
+@_runtime
+@_esp_nn
 @click.option("--fit", metavar="SIZE", help="Stop at the cheapest rewrite that fits this arena.")
 @click.option("--max-extra-work", metavar="20%", help="How many more multiply-accumulates.")
 @click.option("--keep-metadata", multiple=True, metavar="NAME", help="Metadata that you read.")

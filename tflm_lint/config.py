@@ -8,6 +8,9 @@ from pathlib import Path
 from tflm_lint.core.sizes import KIB, Margin, parse_share
 from tflm_lint.core.toml_table import Table, pick
 from tflm_lint.report import Location
+from tflm_lint.runtime.revisions.dates import Age
+from tflm_lint.runtime.revisions.esp_nn import EspNn, parse_esp_nn
+from tflm_lint.runtime.revisions.releases import parse_runtime
 from tflm_lint.vocabulary import KERNEL_LIBRARIES, PLANNERS
 
 FILE_NAME = "tflm-lint.toml"
@@ -72,6 +75,8 @@ class Config:
     firmware: Path | None = None
     target: str | None = None
     kernels: str | None = None
+    runtime: Age | None = None
+    esp_nn: EspNn | None = None
     require: tuple[str, ...] = ()
     interrupt_nesting: int = 2
     margins: Margins = Margins()
@@ -95,6 +100,7 @@ class Config:
 
 def load_config(path: Path, rule_names: Collection[str]) -> Config:
     top = Table.load(path).allow(
+        *("runtime", "esp-nn"),
         *("firmware", "target", "kernels", "require", "interrupt-nesting", "margins"),
         *("deployment", "stack", "calls", "reserve", "regression", "custom-ops", "rules", "waiver"),
     )
@@ -110,6 +116,8 @@ def load_config(path: Path, rule_names: Collection[str]) -> Config:
         firmware=defaults.beside(firmware) if firmware else None,
         target=top.file_name("target"),
         kernels=top.choice("kernels", KERNEL_LIBRARIES),
+        runtime=top.parsed("runtime", parse_runtime),
+        esp_nn=top.parsed("esp-nn", parse_esp_nn),
         require=tuple(_rule(top, "require", name, rule_names) for name in top.texts("require")),
         interrupt_nesting=defaults.interrupt_nesting if nesting is None else nesting,
         margins=_margins(top.table("margins")),

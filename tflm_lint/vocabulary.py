@@ -4,6 +4,14 @@ from typing import Literal
 
 Fpu = Literal["none", "single", "double"]
 
-KERNEL_LIBRARIES = ("reference", "cmsis-nn", "cmsis-nn-dsp", "cmsis-nn-mve", "esp-nn", "esp-nn-s3")
+KERNEL_LIBRARIES = (
+    "reference",
+    "cmsis-nn",
+    "cmsis-nn-dsp",
+    "cmsis-nn-mve",
+    "esp-nn",
+    "esp-nn-s3",
+    "esp-nn-p4",
+)
 PLANNERS = ("greedy", "linear")
 ARENA_ALIGNMENT = 16

@@ -51,6 +51,7 @@ def test_a_current_runtime_shows_no_difference():
         (["arm_cfft_f32", "arm_max_q7"], M4, "reference"),
         (["esp_nn_conv_s8_opt"], M4, "esp-nn"),
         (["esp_nn_conv_s8_esp32s3", "esp_nn_conv_s8_1x1"], M4, "esp-nn-s3"),
+        (["esp_nn_conv_s8_esp32p4"], M4, "esp-nn-p4"),
     ],
 )
 def test_the_kernel_library_is_told_from_symbols_and_attributes(names, core, kernels):
@@ -60,7 +61,7 @@ def test_the_kernel_library_is_told_from_symbols_and_attributes(names, core, ker
 
 @pytest.mark.parametrize(
     "name",
-    ["xa_nn_conv2d_std_asym8", "mli_krn_conv2d_sa8", "sli_mvp_ml_conv2d_s8", "esp_nn_add_esp32p4"],
+    ["xa_nn_conv2d_std_asym8", "mli_krn_conv2d_sa8", "sli_mvp_ml_conv2d_s8"],
 )
 def test_a_vendor_library_is_not_taken_for_a_modelled_one(name):
     build = LinkedTflm(image(name, "arm_softmax_s8"))
@@ -94,7 +95,6 @@ def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
         ("tflite::MicroGraph::InvokeSubgraph(int)", "before 2023-05-26"),
         ("tflite::RecordingMicroAllocator::Create()", "RecordingMicroAllocator"),
         ("run_classifier", "Edge Impulse"),
-        ("esp_nn_conv_s8_esp32s3", "esp-nn is older"),
         ("arm_transpose_conv_s8_get_buffer_size", "CMSIS-NN is older"),
     ],
 )
@@ -167,29 +167,6 @@ def test_kernels_are_built_for_speed_when_prepare_sums_the_weights(prepare, for_
     builder.symbol("arm_vector_sum_s8", FLASH + 17, 2, "function")
     builder.symbol("arm_fully_connected_s8", FLASH + 17, 2, "function")
     assert LinkedTflm(builder.read()).optimized_for_size is for_size
-
-
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize(("version", "differs"), [("1.2.3", False), ("'1.1.1'", True)])
-def test_the_version_of_esp_nn_comes_from_the_lock_file(tmp_path, newline, version, differs):
-    lines = [
-        "dependencies:",
-        "  espressif/esp-nn:",
-        "    dependencies:",
-        "    - name: idf",
-        "      version: '>=4.2'",
-        f"    version: {version}",
-        "version: 2.0.0",
-    ]
-    (tmp_path / "dependencies.lock").write_bytes(newline.join(lines).encode("utf-8-sig"))
-    build = LinkedTflm(image("esp_nn_conv_s8_opt", path=tmp_path / "build" / "app.elf"))
-    assert ("names esp-nn 1.1.1" in "".join(build.differences)) is differs
-    assert not any("esp-nn" in assumption for assumption in build.assumptions)
-
-
-def test_with_no_lock_file_the_version_is_assumed(tmp_path):
-    build = LinkedTflm(image("esp_nn_conv_s8_opt", path=tmp_path / "app.elf"))
-    assert "esp-nn is version 1.2.3" in build.assumptions[-1]
 
 
 @pytest.mark.parametrize(

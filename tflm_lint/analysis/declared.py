@@ -6,6 +6,7 @@ from tflm_lint.analysis.contradictions import Contradiction
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.report import Declared, Location
+from tflm_lint.runtime.revisions.releases import describe
 
 
 def contradictions(facts: Facts) -> list[Contradiction]:
@@ -48,6 +49,11 @@ def _of_config(facts: Facts) -> Iterator[Declared]:
     for key, size in ((".heap", config.heap_reserve), (".flash", config.flash_reserve)):
         if size:
             yield declared("reserve", key, None, size)
+    stale = {each.key for each in contradictions(facts) if not each.is_used}
+    if config.runtime and "runtime" not in stale:
+        yield declared("runtime", "", None, describe(config.runtime))
+    if config.esp_nn:
+        yield declared("esp-nn", "", None, str(config.esp_nn))
     models = (each.source.model for each in facts.deployments if each.source.model)
     used = {operator.name for model in models for _, operator in model.operators()}
     for name in sorted(used & config.custom_ops.keys()):

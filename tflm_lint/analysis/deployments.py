@@ -179,6 +179,7 @@ def _analysed(
     runtime = replace(toolchain.runtime, planner=planner or toolchain.runtime.planner)
     simulation = simulate(source.model, runtime) if source.model else None
     is_overruled = toolchain.overrules_firmware or built not in (None, runtime.planner)
+    is_overruled |= any(each.is_used for each in toolchain.stale)
     if replayed and not replay_applies(replayed, simulation, is_overruled):
         replayed = None
     measured = declared.measured if declared else None
@@ -217,6 +218,7 @@ def _stale_choices(
         yield Contradiction(
             "planner", declared.planner, shown, source.name, declared.location, is_used
         )
+    yield from setting.toolchain.stale
     if setting.toolchain.overrules_firmware:
         location = None if setting.flags.kernels else setting.config.locations.get("kernels")
         asked, shown = setting.toolchain.kernels or "", "the firmware links other kernels"

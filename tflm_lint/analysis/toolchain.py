@@ -3,11 +3,17 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from tflm_lint.analysis.contradictions import Contradiction
+from tflm_lint.analysis.esp_nn_version import choose_esp_nn
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
+from tflm_lint.runtime.revisions.dates import Age
+from tflm_lint.runtime.revisions.releases import ESP, describe
+from tflm_lint.runtime.revisions.signs import MODELLED_SINCE
 from tflm_lint.runtime.settings import CustomOp, Runtime
 from tflm_lint.targets.profile import Target
+from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 if TYPE_CHECKING:
     from tflm_lint.linked.tflm import LinkedTflm
@@ -21,6 +27,7 @@ class Toolchain(NamedTuple):
     assumptions: tuple[str, ...]
     doubts: tuple[str, ...] = ()  # how the firmware visibly differs from `runtime`
     overrules_firmware: bool = False  # other kernels were asked for than it links
+    stale: tuple[Contradiction, ...] = ()  # versions that were asked for, and are not the image's
 
 
 def choose_toolchain(
@@ -29,15 +36,18 @@ def choose_toolchain(
     """`kernels` is the flag. Then come the configuration, the firmware and the target."""
     asked = kernels or config.kernels
     seen = tflm.kernels if tflm else None
-    default = target.kernels if target else None
+    default = (target and target.kernels) or libraries_of(config)[0]
     assumptions, doubts = [], list(tflm.differences if tflm else ())
     if tflm and tflm.library.is_guess:
         seen = next((k for k in (asked, default) if k and k.startswith("cmsis-nn")), seen)
         if not asked:
             assumptions.append(f"{seen} kernels (nothing shows which core its CMSIS-NN is for)")
-    library = asked or seen or default or "reference"
+    library = asked or seen or default
     if not (asked or seen):
-        why = "the target's default" if default else "pass --kernels or --target to choose others"
+        is_targets = target and target.kernels
+        why = (
+            "the target's default" if is_targets else "pass --kernels or --target to choose others"
+        )
         assumptions.append(f"{library} kernels ({why})")
     if overrules := bool(asked and seen and asked != seen):
         doubts.append(f"{asked} kernels were asked for, and the firmware links {seen}")
@@ -54,13 +64,21 @@ def choose_toolchain(
     custom_ops = {
         name: CustomOp(op.persistent, op.scratch) for name, op in config.custom_ops.items()
     }
-    runtime = Runtime(library, short_enums, custom_ops=custom_ops)
+    esp_nn = choose_esp_nn(config.esp_nn, library, tflm)
+    age, stale = _age(config, tflm)
+    assumptions += filter(None, [esp_nn.assumption])
+    doubts += filter(
+        None, [esp_nn.doubt, _unmodelled(age) if config.runtime and not stale else None]
+    )
+    if esp_nn.overrules_firmware:
+        shown, at = "the firmware links another", config.locations.get("esp-nn")
+        stale += (Contradiction("esp-nn", str(config.esp_nn), shown, "esp-nn", at, is_used=True),)
+    runtime = Runtime(library, short_enums, custom_ops=custom_ops, esp_nn=esp_nn.version, age=age)
     if tflm:
         shows_kernels = tflm.linked and not tflm.registrations_hidden
         runtime = replace(
             runtime,
             static_memory=tflm.static_memory is not False,
-            age=tflm.age,
             compression=tflm.compression,
             optimized_for_size=bool(tflm.optimized_for_size),
             arm_compiler=tflm.arm_compiler,
@@ -68,7 +86,34 @@ def choose_toolchain(
             registrations=frozenset(tflm.registrations) if shows_kernels else None,
         )
     name = None if unknown_library else library
-    return Toolchain(runtime, name, tuple(assumptions), tuple(doubts), overrules)
+    return Toolchain(runtime, name, tuple(assumptions), tuple(doubts), overrules, stale)
+
+
+def libraries_of(config: Config) -> tuple[str, ...]:
+    """The kernel libraries that go with the versions asked for, the likeliest first."""
+    is_esp = config.runtime and (config.runtime.release or "").startswith(ESP)
+    if config.esp_nn:
+        return "esp-nn-s3", "esp-nn-p4", "esp-nn"
+    return ("esp-nn", "esp-nn-s3", "esp-nn-p4") if is_esp else KERNEL_LIBRARIES
+
+
+def _age(config: Config, tflm: "LinkedTflm | None") -> tuple[Age, tuple[Contradiction, ...]]:
+    """The user may narrow the period that the image allows, but not move it."""
+    seen, asked = tflm.age if tflm else Age(), config.runtime
+    if asked is None:
+        return seen, ()
+    period = seen.period & asked.period
+    if period.is_empty:
+        shown, at = f"the firmware links {describe(seen)}", config.locations.get("runtime")
+        return seen, (Contradiction("runtime", describe(asked), shown, "runtime", at),)
+    evidence = (*seen.evidence, f"declared as {describe(asked)}")
+    return Age(period, asked.release or seen.release, evidence), ()
+
+
+def _unmodelled(age: Age) -> str | None:
+    if age.period.is_since(MODELLED_SINCE):
+        return None
+    return f"{describe(age)} is older than the revision whose memory is modelled"
 
 
 def _usual_enums(library: str, target: Target | None, firmware: Firmware | None) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tflm_lint.analysis.model_set import declarations_for
-from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain
+from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain, libraries_of
 from tflm_lint.arena_report import ArenaPlan, ArenaReport, Registration, Saving
 from tflm_lint.commands.options import (
     StrPath,
@@ -11,31 +11,39 @@ from tflm_lint.commands.options import (
     find_config,
     kernels_option,
     one_model,
+    with_versions,
 )
 from tflm_lint.core.errors import parse_option
 from tflm_lint.core.sizes import Margin, align_up
 from tflm_lint.core.toml_table import pick
 from tflm_lint.core.version import __version__
+from tflm_lint.model.graph import Model
 from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
 from tflm_lint.runtime.advice import Adviser
 from tflm_lint.runtime.kernels.catalogue import kernel_for
-from tflm_lint.vocabulary import ARENA_ALIGNMENT, KERNEL_LIBRARIES, PLANNERS
+from tflm_lint.runtime.revisions.history import VERBS
+from tflm_lint.runtime.revisions.limitations import Requirements
+from tflm_lint.runtime.revisions.releases import describe
+from tflm_lint.runtime.settings import Runtime
+from tflm_lint.vocabulary import ARENA_ALIGNMENT, PLANNERS
 
 
 def explain_arena(
     file: StrPath,
     target: str | None,
     kernels: str | None,
+    runtime: str | None,
+    esp_nn: str | None,
     planner: str | None,
     margin: str | None,
     config: StrPath | None,
 ) -> ArenaReport:
-    settings = find_config(config)
+    settings = with_versions(find_config(config), runtime, esp_nn)
     profile = choose_target(target, settings)
     chosen = kernels_option(kernels) or settings.kernels or (profile and profile.kernels)
     source, model = one_model(file, "arena")
     declared = next(iter(declarations_for(source, settings)), None)
-    libraries = [chosen] if chosen else KERNEL_LIBRARIES
+    libraries = [chosen] if chosen else libraries_of(settings)
     toolchains = [choose_toolchain(library, settings, profile) for library in libraries]
     planner = parse_option("--planner", planner, lambda name: pick(name, PLANNERS, "planner"))
     planner = planner or (declared and declared.planner) or PLANNERS[0]
@@ -49,19 +57,22 @@ def explain_arena(
         model=ModelSummary(source.name, source.size, source.sha256, None),
         planner=planner,
         margin=str(room),
-        plans=tuple(_plan(adviser, toolchain, planner, room) for toolchain in toolchains),
+        plans=tuple(_plan(adviser, model, toolchain, planner, room) for toolchain in toolchains),
         registrations=tuple(Registration(n, k.add_call if k else None) for n, k in found.items()),
     )
 
 
-def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) -> ArenaPlan:
+def _plan(
+    adviser: Adviser, model: Model, toolchain: Toolchain, planner: str, margin: Margin
+) -> ArenaPlan:
     runtime = replace(toolchain.runtime, planner=planner)
     simulation = adviser.simulation(runtime)
     unmodelled = (f"{name} is not modelled" for name in simulation.unmodelled)
+    problems = (*(fault.sentence for fault in simulation.faults), *_too_old(model, runtime))
     plan = ArenaPlan(
         runtime.kernels,
-        problems=tuple(dict.fromkeys(fault.sentence for fault in simulation.faults)),
-        assumptions=(*toolchain.assumptions, *unmodelled),
+        problems=tuple(dict.fromkeys(problems)),
+        assumptions=(*toolchain.assumptions, *toolchain.doubts, *unmodelled),
     )
     allocation = simulation.allocation
     if allocation is None or not simulation.allocates:
@@ -69,7 +80,7 @@ def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) 
     apart = sum(align_up(buffer.size, ARENA_ALIGNMENT) for buffer in allocation.layout.buffers)
     return replace(
         plan,
-        basis="estimated" if simulation.unmodelled else "planned",
+        basis="estimated" if simulation.unmodelled or toolchain.doubts else "planned",
         head=allocation.head,
         tail=allocation.tail,
         used=allocation.used,
@@ -79,3 +90,12 @@ def _plan(adviser: Adviser, toolchain: Toolchain, planner: str, margin: Margin) 
         layout=allocation.layout,
         advice=tuple(Saving(advice.change, advice.saving) for advice in adviser.advice(runtime)),
     )
+
+
+def _too_old(model: Model, runtime: Runtime) -> list[str]:
+    limitations = Requirements(model).limitations(runtime.age, runtime.kernels)
+    return [
+        f"{describe(runtime.age)} {VERBS[each.gaps[0].outcome]} {each.subject}"
+        for each in limitations
+        if each.is_certain
+    ]

@@ -26,6 +26,7 @@ from tflm_lint.commands.options import (
     find_config,
     kernels_option,
     source_root_option,
+    with_versions,
 )
 from tflm_lint.config import FILE_NAME, Config
 from tflm_lint.core.errors import InputError, parse_option
@@ -44,6 +45,8 @@ def check(
     *files: StrPath,
     target: StrPath | None = None,
     kernels: str | None = None,
+    runtime: str | None = None,
+    esp_nn: str | None = None,
     arena: str | None = None,
     arena_size: int | str | None = None,
     config: StrPath | None = None,
@@ -66,7 +69,7 @@ def check(
         replay=not no_replay,
     )
     root = source_root_option(source_root)
-    settings = find_config(config)
+    settings = with_versions(find_config(config), runtime, esp_nn)
     profile = choose_target(target, settings)
     earlier = read_baseline(Path(baseline), _read(Path(baseline))) if baseline else None
 
@@ -149,7 +152,13 @@ def _replay_notes(facts: Facts) -> list[str]:
 
 def _policy_inputs(facts: Facts, baseline: StrPath | None) -> Iterator[Input]:
     profiles = [("target", file) for file in facts.target.files] if facts.target else []
-    for kind, file in [("config", facts.config.path), *profiles, ("baseline", baseline)]:
+    lock = facts.build.lock_file.path if facts.build else None
+    for kind, file in [
+        ("config", facts.config.path),
+        *profiles,
+        ("lock", lock),
+        ("baseline", baseline),
+    ]:
         if file:
             yield Input(Path(file).as_posix(), kind, hashlib.sha256(_read(Path(file))).hexdigest())
 

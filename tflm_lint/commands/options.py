@@ -1,6 +1,7 @@
 """The options that the commands share."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tflm_lint.analysis.locations import default_source_root
@@ -11,6 +12,8 @@ from tflm_lint.loading.inputs import read_inputs
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.catalogue import all_rules
+from tflm_lint.runtime.revisions.esp_nn import parse_esp_nn
+from tflm_lint.runtime.revisions.releases import parse_runtime
 from tflm_lint.targets.profile import Target
 from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
@@ -19,6 +22,17 @@ StrPath = str | os.PathLike[str]
 
 def kernels_option(name: str | None) -> str | None:
     return parse_option("--kernels", name, lambda n: pick(n, KERNEL_LIBRARIES, "kernel library"))
+
+
+def with_versions(config: Config, runtime: str | None, esp_nn: str | None) -> Config:
+    """The configuration with `--runtime` and `--esp-nn` in place of its own keys."""
+    flags = {"runtime": runtime, "esp-nn": esp_nn}
+    return replace(
+        config,
+        runtime=parse_option("--runtime", runtime, parse_runtime) or config.runtime,
+        esp_nn=parse_option("--esp-nn", esp_nn, parse_esp_nn) or config.esp_nn,
+        locations={key: at for key, at in config.locations.items() if flags.get(key) is None},
+    )
 
 
 def one_model(file: StrPath, command: str) -> tuple[ModelSource, Model]:

@@ -12,6 +12,7 @@ from tflm_lint.commands.options import (
     find_config,
     kernels_option,
     one_model,
+    with_versions,
 )
 from tflm_lint.commands.outputs import is_one_of
 from tflm_lint.core.errors import InputError, parse_option
@@ -39,6 +40,8 @@ def shrink_model(
     output: Path,
     target: str | None,
     kernels: str | None,
+    runtime: str | None,
+    esp_nn: str | None,
     fit: str | None,
     max_extra_work: str | None,
     keep_metadata: Sequence[str],
@@ -46,7 +49,7 @@ def shrink_model(
     progress: Callable[[str], None],
 ) -> tuple[ShrinkReport, bytes | None]:
     """The report, and what to write. Nothing is to be written where the report has problems."""
-    settings = find_config(config)
+    settings = with_versions(find_config(config), runtime, esp_nn)
     toolchain = choose_toolchain(kernels_option(kernels), settings, choose_target(target, settings))
     extra_work = parse_option("--max-extra-work", max_extra_work, parse_share)
     goal = Goal(
@@ -60,15 +63,15 @@ def shrink_model(
         has = ", ".join(model.metadata) or "none"
         raise InputError(f"--keep-metadata: {file} has no {unknown[0]!r}; it has {has}")
     declared = next(iter(declarations_for(source, settings)), None)
-    runtime = replace(toolchain.runtime, planner=(declared and declared.planner) or PLANNERS[0])
+    build = replace(toolchain.runtime, planner=(declared and declared.planner) or PLANNERS[0])
     margin = settings.margins.arena
-    simulation = simulate(model, runtime)
+    simulation = simulate(model, build)
     report = ShrinkReport(
         schema=SCHEMA_VERSION,
         tool=Tool("tflm-lint", __version__),
         model=ModelSummary(source.name, source.size, source.sha256, None),
         output=None,
-        kernels=runtime.kernels,
+        kernels=build.kernels,
         margin=str(margin),
         fit=goal.fit,
         assumptions=(
@@ -79,16 +82,16 @@ def shrink_model(
     faults = [fault for fault in simulation.faults if stops_the_model(fault)]
     if faults or simulation.allocation is None:
         problems = dict.fromkeys(f"it will not run: {fault.sentence}" for fault in faults)
-        left_alone = tuple(filter(None, [why_untouched(model, runtime)]))
+        left_alone = tuple(filter(None, [why_untouched(model, build)]))
         return replace(report, problems=tuple(problems), left_alone=left_alone), None
 
-    best, left_alone = shrink(model, simulation.allocation, runtime, goal, progress)
+    best, left_alone = shrink(model, simulation.allocation, build, goal, progress)
     report = replace(
         report,
         before=_figures(Candidate(model, simulation.allocation), margin),
         after=_figures(best, margin),
         rewrites=best.rewrites,
-        added_operators=tuple(_added_operators(model, best.model, runtime)),
+        added_operators=tuple(_added_operators(model, best.model, build)),
         left_alone=left_alone,
     )
     if goal.fit is not None and best.minimum > goal.fit:

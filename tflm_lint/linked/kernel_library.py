@@ -15,7 +15,6 @@ _OTHER_LIBRARIES = {
     "NMSIS-NN or Andes' NN library": r"riscv_(?:nn_|convolve_|depthwise_conv_|fully_connected_)",
     "muRISCV-NN": r"muriscv_nn_",
     "Ambiq's fork of CMSIS-NN": r"arm_convolve_weight_sum",
-    "esp-nn for the ESP32-P4": r"esp_nn_\w+_esp32p4",
 }
 _MODELLED_FOLDERS = {"", "cmsis_nn", "cmsis", "esp_nn", "ethos_u", "internal"}
 _CMSIS_NN = (
@@ -44,6 +43,8 @@ def kernel_library(index: SymbolIndex, has_inlining: bool) -> KernelLibrary:
         return KernelLibrary(None, f"its kernels come from kernels/{others[0]}, not modelled")
     if index.has_name(r"esp_nn_\w+_esp32s3"):
         return KernelLibrary("esp-nn-s3")
+    if index.has_name(r"esp_nn_\w+_esp32p4"):
+        return KernelLibrary("esp-nn-p4")
     if index.has_name("esp_nn_"):
         return KernelLibrary("esp-nn")
     if "esp_nn" in folders and has_inlining:

@@ -1,19 +1,13 @@
 """How the linked runtime and its libraries differ from those whose memory is modelled."""
 
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
-from tflm_lint.core.errors import InputError
-from tflm_lint.core.files import read_text
-from tflm_lint.core.sizes import MIB
+from tflm_lint.linked.esp_components import LockFile
 from tflm_lint.linked.namespace import is_in_micro
 from tflm_lint.linked.symbol_index import SymbolIndex
-from tflm_lint.runtime.revisions import MODELLED
 from tflm_lint.runtime.revisions.dates import Age, Period
-from tflm_lint.runtime.revisions.signs import NESTED_NAMESPACE, SIGNS, Mark
-
-_FOLDERS_ABOVE_IMAGE = 4  # PlatformIO builds in .pio/build/<environment>
+from tflm_lint.runtime.revisions.releases import ESP, RELEASES
+from tflm_lint.runtime.revisions.signs import MODELLED_SINCE, NESTED_NAMESPACE, SIGNS, Mark
 
 # Classes that change what the arena holds, in any revision.
 _OTHER_ALLOCATION = {
@@ -23,11 +17,6 @@ _OTHER_ALLOCATION = {
 # A function, a helper in another file that it has called since some change, and what that means.
 _LIBRARY_HELPERS = (
     (
-        "esp_nn_conv_s8_esp32s3",
-        "esp_nn_conv_s8_1x1",
-        "its esp-nn is older than 1.2.3, which changed the scratch buffers",
-    ),
-    (
         "arm_transpose_conv_s8_get_buffer_size",
         "arm_transpose_conv_s8_get_reverse_conv_buffer_size",
         "its CMSIS-NN is older than 7.0, which changed the scratch buffers",
@@ -36,9 +25,7 @@ _LIBRARY_HELPERS = (
 _EDGE_IMPULSE = r"(?:_Z\d+)?(?:run_classifier|run_nn_inference|ei_printf)"
 
 
-def age_of(index: SymbolIndex, components: dict[str, str]) -> Age:
-    """`components` are the versions from `locked_esp_components`."""
-
+def age_of(index: SymbolIndex, lock_file: LockFile) -> Age:
     def shows(mark: Mark) -> bool:
         return index.has_text(mark.decode()) if isinstance(mark, bytes) else index.has_member(mark)
 
@@ -54,15 +41,21 @@ def age_of(index: SymbolIndex, components: dict[str, str]) -> Age:
             if narrower.before != period.before:
                 before = f"before {narrower.before} ({sign.description})"
             period = narrower
-    version = components.get("esp-tflite-micro", "").partition("~")[0]
-    release = f"esp-tflite-micro-{version}" if version else None
+    release = lock_file.esp_tflite_micro and f"{ESP}-{lock_file.esp_tflite_micro}"
+    named = period & RELEASES.get(release or "", Period())
+    # A lock file that does not fit the image was written for another build.
+    period, release = (period, None) if named.is_empty else (named, release)
     locked = release and f"dependencies.lock names {release}"
     return Age(period, release, tuple(filter(None, (since, before, locked))))
 
 
-def differences(index: SymbolIndex, age: Age, components: dict[str, str]) -> Iterator[str]:
+def is_fork(index: SymbolIndex) -> bool:
+    return index.has_name(_EDGE_IMPULSE)
+
+
+def differences(index: SymbolIndex, age: Age) -> Iterator[str]:
     yield from (f"its TFLM is from {sign}" for sign in age.evidence if sign.startswith("before"))
-    if index.has_name(_EDGE_IMPULSE):
+    if is_fork(index):
         yield "it links Edge Impulse's fork of TFLM"
     yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_member(name + "::"))
     if (bits := index.firmware.architecture.bits) != 32:
@@ -71,21 +64,6 @@ def differences(index: SymbolIndex, age: Age, components: dict[str, str]) -> Ite
     for caller, helper, sign in () if index.has_lto else _LIBRARY_HELPERS:
         if caller in index.names and helper not in index.names:
             yield sign
-    for name, version in components.items():
-        modelled = MODELLED.esp_components[name]
-        if version.partition("~")[0] not in modelled:  # after ~ comes a packaging revision
-            yield f"dependencies.lock names {name} {version}, and {modelled[-1]} is modelled"
-
-
-def locked_esp_components(image: Path) -> dict[str, str]:
-    """The versions in the `dependencies.lock` of the ESP-IDF project that built `image`."""
-    for folder in image.resolve().parents[:_FOLDERS_ABOVE_IMAGE]:
-        try:
-            text = read_text(folder / "dependencies.lock", MIB, "a lock file")
-        except InputError:
-            continue
-        # A component's own keys are one level in. Its dependencies' versions lie deeper.
-        entry = r"^( +)espressif/{}:\s*\n(?:\1 .*\n|\s*\n)*?\1\1version: *['\"]?([^\s'\"]+)"
-        found = ((n, re.search(entry.format(n), text, re.M)) for n in MODELLED.esp_components)
-        return {name: match[2] for name, match in found if match}
-    return {}
+    release = RELEASES.get(age.release or "")
+    if age.release and not (release and release.is_since(MODELLED_SINCE)):
+        yield f"dependencies.lock names {age.release}, whose memory is not modelled"

@@ -10,11 +10,12 @@ from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import short_name
 from tflm_lint.linked import revision
 from tflm_lint.linked.api import ApiFunction, Role, parameter_roles
+from tflm_lint.linked.esp_components import LockFile, find_lock_file, possible_esp_nn
 from tflm_lint.linked.kernel_library import kernel_library
 from tflm_lint.linked.registrations import by_operator, find_registrations
 from tflm_lint.linked.symbol_index import SymbolIndex
-from tflm_lint.runtime.revisions import MODELLED
 from tflm_lint.runtime.revisions.dates import Age
+from tflm_lint.runtime.revisions.esp_nn import EspNn
 from tflm_lint.runtime.revisions.signs import MODELLED_SINCE
 
 _EON_MODEL = r"(?:_Z\d+)?(?:tflite_learn_[\d_]+|trained_model_)(?:init|invoke)"
@@ -72,27 +73,27 @@ class LinkedTflm(SymbolIndex):
 
     @cached_property
     def age(self) -> Age:
-        return revision.age_of(self, self._esp_components or {})
+        return revision.age_of(self, self.lock_file)
+
+    @property
+    def is_fork(self) -> bool:
+        return revision.is_fork(self)
 
     @cached_property
     def differences(self) -> tuple[str, ...]:
         """Each visible way in which this runtime is not the modelled one: older, a fork, 64-bit."""
-        found = revision.differences(self, self.age, self._esp_components or {})
+        found = revision.differences(self, self.age)
         return (*found, *filter(None, [self.library.doubt]))
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """What could not be seen, and is assumed."""
-        locked, esp_nn = self._esp_components, MODELLED.esp_components["esp-nn"][-1]
         period = self.age.period
         is_undated = not (period.before or period.is_since(MODELLED_SINCE))
         assumed = {
             "TFLM is the modelled revision, as nothing shows its age": is_undated,
             "TF_LITE_STATIC_MEMORY is defined": self.static_memory is None,
             "KERNELS_OPTIMIZED_FOR_SPEED is defined": self.optimized_for_size is None,
-            f"esp-nn is version {esp_nn}, as no dependencies.lock names it": (
-                locked is not None and "esp-nn" not in locked
-            ),
         }
         return tuple(assumption for assumption, is_made in assumed.items() if is_made)
 
@@ -163,9 +164,13 @@ class LinkedTflm(SymbolIndex):
         return min(constants) if constants and len(constants) == len(sizes) else None
 
     @cached_property
-    def _esp_components(self) -> dict[str, str] | None:
-        is_esp = self.kernels in ("esp-nn", "esp-nn-s3")
-        return revision.locked_esp_components(Path(self.firmware.path)) if is_esp else None
+    def lock_file(self) -> LockFile:
+        is_esp = (self.kernels or "").startswith("esp-nn")
+        return find_lock_file(Path(self.firmware.path)) if is_esp else LockFile()
+
+    @property
+    def possible_esp_nn(self) -> list[EspNn]:
+        return possible_esp_nn(self, self.kernels or "")
 
     def _why_registrations_are_hidden(self) -> str | None:
         if all(symbol.kind == "other" and not symbol.size for symbol in self.firmware.symbols):

@@ -21,6 +21,7 @@ _OTHER_LIBRARIES = {
     "cmsis-nn-mve": ("cmsis-nn-dsp", "cmsis-nn", "reference"),
     "esp-nn": ("reference",),
     "esp-nn-s3": ("esp-nn", "reference"),
+    "esp-nn-p4": ("esp-nn", "reference"),
 }
 _WORTH_A_CHANGE = Margin(Fraction(2, 100), size=256)
 _WORTH_SLOWER_KERNELS = Margin(Fraction(10, 100), size=KIB)

@@ -8,7 +8,7 @@ from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.fixes.requests import Help
 from tflm_lint.runtime.results import FaultKind, OperatorRef, Stage
 
-DefectKind = FaultKind | Literal["unregistered", "variables"]
+DefectKind = FaultKind | Literal["unregistered", "variables", "wrong-result"]
 Uses = dict[str, tuple[OperatorRef, ...]]  # where a model uses each kind of operator
 _LISTED = 5
 

@@ -11,8 +11,11 @@ from tflm_lint.analysis.kernel_inventory import distinct_operators
 from tflm_lint.model.graph import Model
 from tflm_lint.rules.operators.defect import Defect, uses_in
 from tflm_lint.rules.operators.missing import MissingKernels
+from tflm_lint.rules.operators.older_runtimes import dated_defects
 from tflm_lint.rules.operators.remedies import fault_help, is_hybrid, registration_help
 from tflm_lint.runtime.results import Fault, FaultKind, OperatorRef
+from tflm_lint.runtime.revisions.history import CONSTANTS_CHECKED_SINCE, VERIFIED_SINCE
+from tflm_lint.runtime.revisions.releases import describe
 
 _FAILED_NODE = re.compile(r"Node (\S+) \(number (\d+)f?\)|Op#(\d+) \((\S+)\)")
 _FAILED_LOOKUP = re.compile(r"find op for|get registration from")
@@ -36,6 +39,7 @@ def diagnose(facts: Facts, deployment: Deployment) -> list[Defect]:
         *MissingKernels(facts, deployment).defects(),
         *_missing_variables(facts, deployment, model),
         *_refusals(facts, deployment, model),
+        *dated_defects(facts, deployment),
     ]
     if doubt := doubt_about_tables(facts, deployment):
         defects = [replace(d, doubt=d.doubt or doubt) if d.rests_on_tables else d for d in defects]
@@ -59,6 +63,9 @@ def doubt_about_tables(facts: Facts, deployment: Deployment) -> str | None:
         return facts.build.differences[0]
     if deployment.kernels is None:
         return "the firmware's kernel library is not one that is modelled"
+    age = deployment.runtime.age
+    if age.period.before and not age.period.is_since(VERIFIED_SINCE):
+        return f"what the kernels of {describe(age)} accept is known only in part"
     if contradicts_tables(deployment):
         return "the firmware's runtime loads operators that the modelled one refuses"
     return None
@@ -115,8 +122,16 @@ def _refusals(facts: Facts, deployment: Deployment, model: Model) -> Iterator[De
             tuple(each.operator for each in (fault, *alike) if each.operator),
             fault.stage,
             rests_on_tables=True,
-            doubt=_ASSERTIONS_UNSEEN if fault.needs_assertions and facts.firmware else None,
+            doubt=_doubt_about(fault, facts, deployment),
         )
+
+
+def _doubt_about(fault: Fault, facts: Facts, deployment: Deployment) -> str | None:
+    period = deployment.runtime.age.period
+    is_older = period.before and not period.is_since(CONSTANTS_CHECKED_SINCE)
+    if is_older and fault.kind == "dynamic-shape" and not facts.firmware:
+        return f"TFLM has insisted on constant sizes only since {CONSTANTS_CHECKED_SINCE}"
+    return _ASSERTIONS_UNSEEN if fault.needs_assertions and facts.firmware else None
 
 
 def _with_failure(
@@ -157,7 +172,8 @@ def _explanations(defects: list[Defect], log: str, node: OperatorRef | None) -> 
         here = [
             d
             for d in defects
-            if (node.name, node.index) in {(r.name, r.index) for r in d.operators}
+            if d.kind != "wrong-result"
+            and (node.name, node.index) in {(r.name, r.index) for r in d.operators}
         ]
         yield from sorted(here, key=lambda defect: defect.stage != "allocate")
     else:

@@ -4,7 +4,8 @@ from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.model.graph import Model
 from tflm_lint.rules.operators.defect import listing
 from tflm_lint.rules.operators.diagnosis import doubt_about_tables
-from tflm_lint.rules.operators.verdicts import unknown_kernels, unread_models
+from tflm_lint.rules.operators.older_runtimes import limitations_of
+from tflm_lint.rules.operators.verdicts import RUNS_SILENTLY, defect_verdicts, unknown_kernels
 from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.wrong_results import WrongResult, check_results
 
@@ -19,6 +20,8 @@ def op_wrong_result(facts: Facts) -> Verdicts:
     one, which TFLM keeps. It then checks each operator against the known defects of its kernel:
     scales, zero points and activations that the kernel ignores, and scratch buffers that it
     overruns. [The list of operators](../docs/operators.md) has them for each kernel library.
+    Where the firmware or `--runtime` shows an older TFLM, it also reports
+    [what that revision computed wrongly](../docs/revisions.md#what-each-revision-can-run).
     Results that differ only by rounding do not count.
 
     It is a warning where the harm is not certain: an overrun that reaches no tensor which is still
@@ -52,7 +55,7 @@ def op_wrong_result(facts: Facts) -> Verdicts:
     x = keras.layers.Conv1D(8, 3, dilation_rate=2)(keras.Input((20, 2), batch_size=1))
     ```
     """
-    yield from unread_models(facts)
+    yield from defect_verdicts(facts, "wrong-result")
     for deployment in facts.deployments:
         if deployment.source.model:
             yield from _verdicts(facts, deployment, deployment.source.model)
@@ -73,6 +76,12 @@ def _verdicts(facts: Facts, deployment: Deployment, model: Model) -> Verdicts:
         yield Unchecked(f"{doubt}: {compare}")
     if unknown := unknown_kernels(facts, deployment):
         yield Unchecked(f"the firmware has its own kernel for {listing(unknown)}: {compare}")
+    for each in limitations_of(facts, deployment) if facts.firmware else ():
+        if not each.is_certain and any(gap.outcome == "wrong" for gap in each.gaps):
+            yield Unchecked(
+                f"{each.subject} needs TFLM of {each.works_since} or later, and the firmware "
+                "does not show whether it has that: name its TFLM with `--runtime`"
+            )
     if results.undecided:
         where = listing([str(operator) for operator in results.undecided])
         yield Unchecked(f"the data decides the output shape of {where}: {compare}")
@@ -84,7 +93,7 @@ def _problem(deployment: Deployment, alike: list[WrongResult], doubt: str | None
         f"at {listing([str(each.operator) for each in alike])}",
         first.detail,
         doubt and f"this may not hold here: {doubt}",
-        "AllocateTensors() and Invoke() report no error",
+        RUNS_SILENTLY,
     )
     return Problem.of_model(
         deployment.source,

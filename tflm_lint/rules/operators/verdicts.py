@@ -18,6 +18,8 @@ from tflm_lint.rules.operators.diagnosis import (
 from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 
+RUNS_SILENTLY = "AllocateTensors() and Invoke() report no error"
+
 
 def unread_models(facts: Facts) -> Iterator[Unchecked]:
     if not facts.deployments:
@@ -54,7 +56,9 @@ def _problem(deployment: Deployment, defect: Defect) -> Problem:
     notes = []
     if defect.operators:
         notes.append(f"at {listing([str(operator) for operator in defect.operators])}")
-    if defect.stage == "invoke":
+    if defect.kind == "wrong-result":
+        notes.append(RUNS_SILENTLY)
+    elif defect.stage == "invoke":
         notes.append("AllocateTensors() does not catch this: it is Invoke() that fails")
     if defect.doubt:
         notes.append(f"this may not hold here: {defect.doubt}")

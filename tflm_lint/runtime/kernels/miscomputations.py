@@ -16,6 +16,7 @@ _ACTIVATION_RANGES = {1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}  # RELU, RELU_N1_
 _LARGEST = {"INT8": 127, "INT16": 32767}
 
 CONVERT_AGAIN = "convert the model again with a current converter, and do not edit its scales"
+INT64_BIASES = "leave `converter._experimental_full_integer_quantization_bias_type` unset"
 QUANTIZE_FULLY = "quantize the whole model with `converter.representative_dataset`, or not at all"
 
 
@@ -95,5 +96,5 @@ def misreads_int32_bias(biases: str, when: str = "INT16") -> Miscomputes:
         "reads its int32 bias as int64",
         lambda node: any(bias.type == "INT32" for bias in node.tensors(biases)),
         when=when,
-        remedy="leave `converter._experimental_full_integer_quantization_bias_type` unset",
+        remedy=INT64_BIASES,
     )

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tflm_lint.core.toml_table import pick
+
 
 class EspNn(NamedTuple):
     """A version of esp-nn."""
@@ -26,3 +28,8 @@ V1_1_2 = VERSIONS["1.1.2"]
 V1_2_1 = VERSIONS["1.2.1"]
 # This rewrote the P4's, and doubled the margin of the S3's.
 V1_2_3 = VERSIONS["1.2.3"]
+
+
+def parse_esp_nn(text: str) -> EspNn:
+    """As a tag or a lock file spells it, such as "v1.1.2" or "1.2.0~1"."""
+    return VERSIONS[pick(text.strip().lstrip("vV").partition("~")[0], VERSIONS, "esp-nn version")]

@@ -72,5 +72,4 @@ _STRUCTS = {
 REVISION = Revision(
     date=date(2026, 8, 20),
     structs=_STRUCTS,
-    esp_components={"esp-nn": ("1.2.3",), "esp-tflite-micro": ("1.3.8", "1.4.0")},
 )

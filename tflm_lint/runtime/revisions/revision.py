@@ -22,5 +22,3 @@ class Revision:
 
     date: date
     structs: Mapping[str, Struct]
-    # The releases of each ESP-IDF component whose sources go with it, the newest last.
-    esp_components: Mapping[str, tuple[str, ...]]
