@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Program
@@ -58,7 +58,9 @@ def with_unnamed_functions(program: Program, constants: set[int]) -> Firmware:
     used = sorted({*pointers, *program.branch_targets()})
     added: list[Symbol] = []
     ends: dict[int, int] = {}
-    for part in firmware.link_map.contributions if firmware.link_map else ():
+    for part in _with_fragments_joined(
+        firmware.link_map.contributions if firmware.link_map else ()
+    ):
         first, end = program.layout.functions.get(part.address), part.address + part.size
         if holds_functions(part.name) and (first is None or first.size_is_bound):
             known = {*_within(listed, part)}
@@ -72,6 +74,15 @@ def with_unnamed_functions(program: Program, constants: set[int]) -> Firmware:
         for symbol in firmware.symbols
     )
     return replace(firmware, symbols=(*shortened, *added))
+
+
+def _with_fragments_joined(parts: Sequence[Contribution]) -> Iterator[Contribution]:
+    """`_init` and `_fini` are each put together from pieces of several files."""
+    for name, group in groupby(parts, key=lambda part: part.name):
+        run = list(group)
+        if name in (".init", ".fini"):
+            run = [run[0]._replace(size=run[-1].address + run[-1].size - run[0].address)]
+        yield from run
 
 
 def _within(addresses: Sequence[int], part: Contribution) -> Sequence[int]:

@@ -38,6 +38,7 @@ _WRITES_R = re.compile(
     r"xor|neg|abs|s[lr][la]i?|src|mul(16.|uh|sh)|saltu?|quo.|rem.|sext|clamps|m(in|ax)u?|extui"
     r"|mov(eqz|nez|ltz|gez|f|t)|rur|rfr|(round|u?trunc|floor|ceil)\.s"
 )
+_TRAP = ("break", 1, 15)  # what GCC makes of `__builtin_trap()`
 _CHUNK = 256
 # What may be a call, or a load of a literal: the lowest four bits of its first byte say.
 _CALLS, _LOADS = (
@@ -65,8 +66,8 @@ class Decoder:
             start = address
             for here, op in ops_in(code, start):
                 address = here + op.size
-                yield self._instruction(here, op)
-                if op.name in ("j", "jx", "ret", "retw", ILLEGAL):
+                yield (instruction := self._instruction(here, op))
+                if address not in instruction.successors:
                     return  # padding may follow, which would put the decoding out of step
             if address == start:
                 return
@@ -90,8 +91,8 @@ class Decoder:
             return Instruction(address, (copy(_A[10], _A[2]),), (), "return")
         if name == "jx":
             return Instruction(address, (copy(DESTINATION, _A[op.s]),), (), "jump-pointer")
-        if name in ("rfe", ILLEGAL):
-            return Instruction(address, (), (), "next" if name == ILLEGAL else "trap-return")
+        if name in ("rfe", ILLEGAL) or (name, op.s, op.t) == _TRAP:
+            return Instruction(address, (), (), "trap-return" if name == "rfe" else "next")
         if name == "j":
             return Instruction(address, (), (op.target(address),))
         start = self._loop_starts.get(following)

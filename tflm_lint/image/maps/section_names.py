@@ -54,8 +54,7 @@ def symbol_kind(section_name: str) -> Literal["function", "object"]:
 def holds_functions(section_name: str) -> bool:
     """Xtensa's literals lie among the code, in sections of their own."""
     is_code = content_of(section_name) == "code" or section_name.endswith(VENEERS)
-    is_fragment = section_name in (".init", ".fini")  # of one function, from several files
-    return is_code and not is_fragment and "literal" not in section_name.split(".")
+    return is_code and "literal" not in section_name.split(".")
 
 
 def symbol_in(section_name: str) -> str | None:
