@@ -113,3 +113,9 @@ def test_the_parser_is_not_loaded_for_healthy_firmware():
     )
     command = [sys.executable, "-c", code, FIRMWARE / "healthy.elf"]
     assert subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout == "False\n"
+
+
+def test_what_no_edit_mends_is_named(root):
+    assert run("check", FIRMWARE / "abi_mismatch.elf", "--fix").err == (
+        "to mend by hand, as the help says: abi-mismatch\nno source file to change\n"
+    )

@@ -45,6 +45,9 @@ class Edits:
             if each.no_fix or (each.fix and each.fix not in self._taken)
         )
         yield from (f"not fixed: {rule}: {reason}" for rule, reason in dict.fromkeys(refusals))
+        findings = (each for each in self._report.findings if each.level != "note")
+        if by_hand := dict.fromkeys(f.rule for f in findings if not (f.fix or f.no_fix)):
+            yield f"to mend by hand, as the help says: {', '.join(by_hand)}"
         count = len(self._changes)
         files = f"{count} file{'s' * (count != 1)}"
         if not count:

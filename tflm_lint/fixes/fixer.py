@@ -132,7 +132,8 @@ class Fixer:
     def _model(self, source: ModelSource) -> Declaration:
         array = self._places.model_array(source)
         if source.address is not None:
-            check_holds(self._project, array, source.model, source.size)
+            built = source.replaces or source
+            check_holds(self._project, array, built.model, built.size)
         return array
 
     def _embed(self, constants: Constants, old: ModelSource, new: ModelSource) -> Patch:
@@ -158,6 +159,10 @@ class Fixer:
         }
         patches = [source.with_operator(*e) for e in wanted if operator and e[0] == operator.name]
         more = sum(source.added.isdisjoint(names) for names in wanted)
+        if resolver and resolver.slots_wanted:
+            more += resolver.slots_wanted - len(resolver.operators | resolver.refused)
+        if operator and operator.version > 1 and source.has_versions:
+            raise NoEditError(f"this TFLM must be told to take version {operator.version} of it")
         if operator and not patches:
             raise NoEditError(f"the source does not show the kernel of {operator.name}")
         patches += filter(None, [source.enlarged(resolver.capacity if resolver else None, more)])

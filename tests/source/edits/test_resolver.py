@@ -35,6 +35,10 @@ EDITS = {
         f"TfLiteStatus {STATUS.format('Softmax')}\n  {STATUS.format('Conv2D')}"
         f"<|\n  {STATUS.format('Mean')}>"
     ),
+    "message in capitals": setup(
+        'ops.AddSoftmax();\n  Check(ops.AddConv2D(), "Could not add CONV 2D");'
+        '<|\n  Check(ops.AddMean(), "Could not add MEAN");>'
+    ),
     "chained": setup("if (ops.AddSoftmax() or ops.AddConv2D()) return;<|\n  ops.AddMean();>"),
     "not beside an optional one": setup(
         "ops.AddSoftmax();<|\n  ops.AddMean();>\n#ifdef CNN\n  ops.AddConv2D();\n#endif"

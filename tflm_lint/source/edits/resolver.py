@@ -69,6 +69,11 @@ class ResolverSource:
     def added(self) -> set[str]:
         return {registration.adds for registration in self.registrations}
 
+    @property
+    def has_versions(self) -> bool:
+        """Until mid-2020, each version of an operator was added apart."""
+        return bool(re.search(r"\bMicroOpResolver\s*<", self._variable.head))
+
     def _added_to(self, alias: Declaration) -> Iterator[Registration]:
         for name in references(self._project, alias, self._files):
             for access in name.ancestors():
@@ -195,12 +200,7 @@ class ResolverSource:
         if len(calls) > 1:
             return f"{new};", shown
         before = re.sub(r"^[\w:]+\s+(?=\w+\s*=[^=])", "", before)  # the status is declared already
-        name = re.escape(model.adds.removeprefix("Add"))
-        wording = re.compile(rf"(?<![a-z])(?:(?<=Add)|\b){name}\b")
-        before, after = (
-            re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: wording.sub(method[3:], s[0]), part)
-            for part in (before, after)
-        )
+        before, after = (_reworded(part, model.adds, operator, method) for part in (before, after))
         return before + new + after, shown
 
     def _first_operator(self, method: str) -> Patch:
@@ -246,6 +246,18 @@ def _capacities_in(file: SourceFile) -> Iterator[Node]:
         arguments = name.parent.field("arguments") if name.parent else None
         if arguments and len(arguments.children) == 1 and not declared_by(name):
             yield from filter(None, [file.expression(arguments.children[0].span)])
+
+
+def _reworded(text: str, old: str, operator: str, method: str) -> str:
+    """With the new operator wherever a message names the old: "Conv2D", "CONV_2D" or "CONV 2D"."""
+    letters = "[ _]?".join(old.removeprefix("Add").replace("_", ""))
+    # "Could not add ADD" has the verb too.
+    wording = re.compile(rf"(?:(?<=Add)|\b)(?!add\b|Add(?! op))(?i:{letters})\b")
+
+    def renamed(match: re.Match[str]) -> str:
+        return operator if match[0].isupper() else method.removeprefix("Add")
+
+    return re.sub(r'"(?:[^"\\]|\\.)*"', lambda string: wording.sub(renamed, string[0]), text)
 
 
 def _without_comments(file: SourceFile, span: Span) -> str:
