@@ -46,6 +46,11 @@ class Cursor:
             shift += 7
         raise MalformedError
 
+    def sleb128(self) -> int:
+        start, value = self.position, self.uleb128()
+        bits = 7 * (self.position - start)
+        return value - (1 << bits) if value >> bits - 1 else value
+
     def text(self) -> str:
         end = self.data.find(0, self.position, self.position + _LONGEST_TEXT)
         if end < 0:

@@ -22,10 +22,12 @@ DANGLING = {
     "freed": ("arena", "freed", "setup"),
     "global_constructor": ("resolver", "returned", "Make"),
     "in_class": ("resolver", "returned", "Network::Network"),
+    "inlined": ("resolver", "block", "main"),
     "interpreter": ("interpreter", "returned", "setup"),
     "model": ("model", "returned", "setup"),
     "resolver": ("resolver", "returned", "setup"),
     "task": ("resolver", "returned", "setup"),
+    "temporary": ("resolver", "returned", "setup"),
     "unless_endless": ("interpreter", "returned", "Run"),
     "unless_rebuilt": ("arena", "returned", "loop"),
     "wrapper": ("interpreter", "returned", "setup"),
@@ -52,7 +54,9 @@ def lifetimes_of(tmp_path_factory):
     def analyse(name, is_faulty):
         source = f"lifetimes/{name}"
         app = build.compile_source(source, build.GCC, f"{flags} -DFAULTY={is_faulty:d}", folder)
-        build.link(build.Fixture(name), [app, *objects], folder)
+        has_own_runtime = name == "merged_runtime"
+        linked = objects[: -len(build.LIBRARY)] if has_own_runtime else objects
+        build.link(build.Fixture(name), [app, *linked], folder)
         firmware = read_inputs([folder / f"{name}.elf"]).firmware
         return analyse_lifetimes(LinkedTflm(firmware), embedded_models(firmware))
 
@@ -80,3 +84,23 @@ def test_a_conflict_is_certain(name, lifetimes_of):
 )
 def test_the_twin_passes(name, lifetimes_of):
     assert lifetimes_of(name, is_faulty=False) == Lifetimes()
+
+
+@pytest.mark.parametrize("is_faulty", [True, False])
+@pytest.mark.parametrize("name", ["in_loop", "phases"])
+def test_what_a_run_time_condition_decides_is_no_pass_and_no_error(name, is_faulty, lifetimes_of):
+    found = lifetimes_of(f"undecided_{name}", is_faulty)
+    assert found.conflict_doubts
+    assert not found.conflicts
+
+
+def test_constructors_that_lto_has_inlined(lifetimes_of, monkeypatch):
+    monkeypatch.setattr(LinkedTflm, "has_lto", True)
+    healthy, local, shared = (lifetimes_of("merged_runtime", fault) for fault in range(3))
+    assert healthy == Lifetimes()
+    assert {(each.part, qualified_name(each.owner)) for each in local.dangling} == {
+        ("resolver", "setup")
+    }
+    assert [(c.model, c.shared_bytes, c.certainty) for c in shared.conflicts] == [
+        ("g_model", 4096, "certain")
+    ]

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, get_args
 
-from tflm_lint.analysis.lifetimes.explorer import Explorer, Node, TooManyPathsError
+from tflm_lint.analysis.lifetimes.blocks import outlived_blocks
+from tflm_lint.analysis.lifetimes.effects import TooManyPathsError
+from tflm_lint.analysis.lifetimes.explorer import Explorer, Node
 from tflm_lint.analysis.lifetimes.instances import Damage, Instance
 from tflm_lint.analysis.lifetimes.results import Certainty, Conflict, Dangling, Lifetimes
-from tflm_lint.analysis.lifetimes.scope import Scope
+from tflm_lint.analysis.lifetimes.scope import InlinedScope, Scope
 from tflm_lint.code.pointers import Pointer
 from tflm_lint.code.program import why_undecodable
 from tflm_lint.core.graphs import reachable
@@ -19,7 +21,7 @@ from tflm_lint.model.source import ModelSource
 
 _BUDGET = 60_000  # instructions, for all the passes together
 _MOST_PASSES = 5
-_LTO = "link-time optimization (LTO) merges TFLM into the application: pass a build without it"
+_LTO = "link-time optimization (LTO) hides where the interpreter is made: pass a build without it"
 
 
 def analyse_lifetimes(
@@ -27,7 +29,11 @@ def analyse_lifetimes(
 ) -> Lifetimes:
     if tflm.program is None:
         return Lifetimes.unchecked(why_undecodable(tflm.firmware) or "")
-    scope = Scope(tflm.program, tflm, seen)
+    scope = (InlinedScope if tflm.has_lto else Scope)(tflm.program, tflm, seen)
+    doubts = []
+    if tflm.has_lto and not (scope.constructions and scope.invocations):
+        # The calls that are left can still show a fault, although others may be inlined.
+        scope, doubts = Scope(tflm.program, tflm, seen), [_LTO]
     if scope.constructions and not (tflm.invoke or tflm.has_lto):
         return Lifetimes()  # nothing is ever invoked
     if not (scope.constructions and scope.invocations):
@@ -44,7 +50,7 @@ def analyse_lifetimes(
         except TooManyPathsError:
             break
         judge = _Judge(scope, explorer, embedded)
-        found, budget = judge.lifetimes([_LTO] if tflm.has_lto else []), explorer.budget
+        found, budget = judge.lifetimes(doubts), explorer.budget
         is_plain = judge.is_beyond_harm and found == Lifetimes()
         if is_plain or (wanted is not None and explorer.unknown_results <= wanted):
             break
@@ -84,7 +90,7 @@ class _Judge:
         """Whether no interpreter can come to harm, whichever of them a call is made on."""
         return not any(instance.damage for instance in self._instances)
 
-    def lifetimes(self, doubts: list[str]) -> Lifetimes:
+    def lifetimes(self, doubts: Sequence[str]) -> Lifetimes:
         doubts = [*doubts, *self._unreached()]
         harms = list(self._harms())
         dangling = [harm for harm in harms if not harm.damage.is_conflict]
@@ -96,13 +102,34 @@ class _Judge:
             for harm in conflicts:
                 if self._certainty(harm, conflicts) == certainty:
                     shared.setdefault(harm.damage.part.place, self._conflict(harm, certainty))
-        settled = {place for place, each in shared.items() if each.certainty == "certain"}
+        settled = {place for place, each in shared.items() if each.certainty != "switch"}
+        ended, unseen = self._ended_blocks(lost)
         return Lifetimes(
-            tuple(dict.fromkeys(map(self._dangling, lost.values()))),
-            (*doubts, *self._doubts(dangling, lost)),
+            tuple(dict.fromkeys(map(self._dangling, lost.values()))) + ended,
+            (*doubts, *self._doubts(dangling, lost), *unseen),
             tuple(dict.fromkeys(shared.values())),
             (*doubts, *self._doubts(conflicts, settled)),
         )
+
+    def _ended_blocks(self, lost: Container[Pointer]) -> tuple[tuple[Dangling, ...], list[str]]:
+        """The locals that are used after their block, and doubts about those that may be."""
+        ended, unseen = {}, set()
+        for found in outlived_blocks(self._scope.program.firmware, self._explorer):
+            part, owner = found.part, self._name(found.function)
+            if part.place in lost:
+                continue
+            if found.local is None:
+                unseen.add(
+                    f"no debug information shows that the {part.name} in {qualified_name(owner)}() "
+                    "is still in scope when it is used: declare it `static`"
+                )
+                continue
+            invoker = self._name(found.use.frames[-1].function)
+            model, where = self._model(found.instance.model), found.local.location
+            ended[part.place] = Dangling(
+                part.name, "block", owner, invoker, model, part.size, where
+            )
+        return tuple(ended.values()), sorted(unseen)
 
     def _doubts(self, harms: list[_Harm], settled: Container[Pointer]) -> list[str]:
         damages = (harm.damage for harm in harms if harm.damage.part.place not in settled)
@@ -239,8 +266,8 @@ class _Judge:
         if not damage.is_certain:
             return f"nothing shows where the {part} that {function} passes to TFLM lives"
         return (
-            f"the {part} is gone after {function}, and only a run-time condition "
-            "can keep its interpreter from being invoked then"
+            f"the {part} is {'freed in' if damage.cause == 'freed' else 'a local of'} {function}, "
+            "and only a run-time condition can keep Invoke() from running after that"
         )
 
 

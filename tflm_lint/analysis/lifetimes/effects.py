@@ -10,6 +10,7 @@ from tflm_lint.analysis.lifetimes.instances import (
     Part,
     damaged,
     overlap,
+    site_of,
 )
 from tflm_lint.analysis.lifetimes.results import PartName
 from tflm_lint.analysis.lifetimes.scope import Scope
@@ -29,10 +30,15 @@ from tflm_lint.linked.api import ApiFunction, Role
 from tflm_lint.platforms.c_library import allocator_name
 from tflm_lint.platforms.detect import platforms_of
 
+_MOST_TURNS = 3
 _RETURN_THEIR_DESTINATION = ("memcpy", "memmove", "memset")
 _SIZE_OF: dict[Role, Role] = {"arena": "size", "second-arena": "second-size"}
 # An allocator and what it makes lie in its arena, so they stand for that arena.
 _IN_ARENA: tuple[Role, ...] = ("allocator", "memory", "variables")
+
+
+class TooManyPathsError(Exception):
+    """The application has more paths or interpreters than are followed."""
 
 
 class Parameter(NamedTuple):
@@ -58,8 +64,7 @@ class Moment(NamedTuple):
 
     @property
     def site(self) -> tuple[int, ...]:
-        calls = (frame.return_address or frame.function for frame in self.frames)
-        return (*calls, self.address)
+        return site_of(self.frames, self.address)
 
     @property
     def function(self) -> int:
@@ -112,8 +117,11 @@ class Effects:
 
         return damaged(instances, harm)
 
-    def store(self, moment: Moment, instances: Instances, place: Pointer) -> Instances:
-        """A function that is called again at the same depth remakes its resolver in place."""
+    def store(self, moment: Moment, instances: Instances, place: Pointer) -> Instances | None:
+        """None where the path is one that cannot be taken.
+
+        A function that is called again at the same depth remakes its resolver in place.
+        """
 
         def after(instance: Instance) -> Instance:
             part = instance.damage.part if instance.damage else None
@@ -129,7 +137,9 @@ class Effects:
             return self._call_tflm(moment, instances, function)
         name = allocator_name(self._program.layout.name(target))
         if name in self._allocators:
-            return Outcome(instances, holding(Pointer("heap", moment.site)))
+            block = self._new_block(moment, instances)
+            kept = frozenset(each for each in instances if each.this.origin != block.origin)
+            return Outcome(kept, holding(block))
         if name in self._deallocators:
             return Outcome(self._free(moment, instances))
         if name in _RETURN_THEIR_DESTINATION:
@@ -154,6 +164,15 @@ class Effects:
             return storage.read(registers[position])
         return storage.load(storage.stack_pointer.plus((position - len(registers)) * WORD))
 
+    def _new_block(self, moment: Moment, instances: Instances) -> Pointer:
+        """A call in a loop gives a block apart from those that a sound interpreter still has."""
+        taken = {part.place.origin for i in instances if not i.damage for part in i.parts}
+        taken |= {instance.this.origin for instance in instances if not instance.damage}
+        for turn in range(_MOST_TURNS):
+            if (moment.site, turn) not in taken:
+                return Pointer("heap", (moment.site, turn))
+        raise TooManyPathsError
+
     def _free(self, moment: Moment, instances: Instances) -> Instances:
         block = only(self._argument(moment, 0))
 
@@ -170,14 +189,16 @@ class Effects:
             return self._make(moment, instances, values)
         if "resolver" in values:
             return self._construct(moment, instances, values)
-        this = values["this"]
+        return self._use(instances, values["this"], function in self._scope.tflm.invoke)
+
+    def _use(self, instances: Instances, this: Held, is_invoke: bool) -> Outcome:
         self._note_unknown(this)
         meant = {instance for instance in instances if instance.this in this}
         is_known = bool(this) and all(p.is_exact and p.space != "unknown" for p in this)
         uses = [Use(each, bool(meant)) for each in meant or (() if is_known else instances)]
         used = {use.instance for use in uses}
         after = frozenset(i._replace(is_allocated=True) if i in used else i for i in instances)
-        return Outcome(after, uses=uses if function in self._scope.tflm.invoke else None)
+        return Outcome(after, uses=uses if is_invoke else None)
 
     def _make(self, moment: Moment, instances: Instances, values: dict[Role, Held]) -> Outcome:
         arenas = self._arenas(moment, values)
@@ -194,9 +215,7 @@ class Effects:
             *self._parts(moment, "model", values["model"]),
         ]
         made = Instance(moment.site, parts[0].place, (), self._is_made_once(parts[0].place))
-        if made.is_made_once and any(
-            (each.this, each.site[-1]) == (made.this, moment.address) for each in instances
-        ):
+        if self._is_made_already(made, instances):
             return Outcome(instances, course="impossible")
         arenas = self._arenas(moment, values)
         others = frozenset(each for each in instances if each.this != made.this)
@@ -205,9 +224,7 @@ class Effects:
             if role in values and (
                 role != "variables" or any(map(moment.storage.is_located, values[role]))
             ):
-                for part in self._parts(moment, "arena", values[role]):
-                    size = as_number(moment.storage.cells.get(("size", part.place), NOTHING))
-                    arenas.append(part._replace(size=size or None))
+                arenas += self._arenas_behind(moment, values[role])
         made = made._replace(parts=(*parts, *arenas))
         return Outcome(others | {made}, holding(made.this))
 
@@ -218,6 +235,11 @@ class Effects:
                 self._note_unknown(holding(origin))
             elif isinstance(origin, Result):
                 self.unknown_results.add(origin.site[-1])
+
+    def _is_made_already(self, made: Instance, instances: Instances) -> bool:
+        return made.is_made_once and any(
+            (each.this, each.site[-1]) == (made.this, made.site[-1]) for each in instances
+        )
 
     def _is_made_once(self, this: Pointer) -> bool:
         """A function's static has a guard variable, which skips its constructor the next time."""
@@ -248,6 +270,14 @@ class Effects:
             for role, size in _SIZE_OF.items()
             if role in values
             for part in self._parts(moment, "arena", values[role])
+        ]
+
+    def _arenas_behind(self, moment: Moment, start: Held) -> list[Part]:
+        """Those that an allocator was made on earlier."""
+        cells = moment.storage.cells
+        return [
+            part._replace(size=as_number(cells.get(("size", part.place), NOTHING)) or None)
+            for part in self._parts(moment, "arena", start)
         ]
 
     def _hand_out(

@@ -9,19 +9,23 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from tflm_lint.analysis.lifetimes.effects import Effects, Moment, Parameter, Result, Use
-from tflm_lint.analysis.lifetimes.instances import Frame, Instances
-from tflm_lint.analysis.lifetimes.scope import Scope
+from tflm_lint.analysis.lifetimes.effects import (
+    Effects,
+    Moment,
+    Parameter,
+    Result,
+    TooManyPathsError,
+    Use,
+)
+from tflm_lint.analysis.lifetimes.inlined import InlinedEffects
+from tflm_lint.analysis.lifetimes.instances import Frame, Instance, Instances
+from tflm_lint.analysis.lifetimes.scope import InlinedScope, Scope
 from tflm_lint.arch.instructions import DESTINATION, STACK_POINTER, Instruction
 from tflm_lint.code.pointers import NOTHING, Pointer, Storage, as_number, holding, number
 from tflm_lint.core.graphs import final_components
 
 _MOST_INTERPRETERS = 12
 _DEEPEST_HELPER = 4  # calls below the functions that lead to TFLM
-
-
-class TooManyPathsError(Exception):
-    """The application has more paths or interpreters than are followed."""
 
 
 class _Saved(NamedTuple):
@@ -51,7 +55,7 @@ class Explorer:
         self._decoder = scope.program.decoder
         self._wanted = wanted
         self.budget = budget  # the instructions that may still be followed
-        self._effects = Effects(scope)
+        self._effects = InlinedEffects(scope) if isinstance(scope, InlinedScope) else Effects(scope)
         self.constructed = self._effects.constructed
         self.unknown_results = self._effects.unknown_results
         self.successors: dict[Node, dict[Node, None]] = defaultdict(dict)
@@ -88,6 +92,14 @@ class Explorer:
             if not self._effects.runs_once(callback):
                 ends = self._run(callback, ends)
                 self.repeats.add(self._runs)
+
+    def is_shared(self, node: Node, instance: Instance) -> bool:
+        """Whether an interpreter is no local, or a variable that is none holds its address."""
+        place = instance.parts[0].place
+        return place.space != "stack" or any(
+            isinstance(key, Pointer) and key.space != "stack" and place in held
+            for key, held in self._storages[node].cells.items()
+        )
 
     def _run(self, function: int, before: list[Node]) -> list[Node]:
         """Return the points at which the run ends, or stays for ever."""
@@ -137,11 +149,12 @@ class Explorer:
             if self.budget < 0 or len(node.instances) > _MOST_INTERPRETERS:
                 raise TooManyPathsError
             for step in instruction.steps:
-                if (place := storage.apply(step)) and node.instances:
+                if place := storage.apply(step):
                     moment = Moment(node.run, node.frames, instruction.address, storage)
-                    node = node._replace(
-                        instances=self._effects.store(moment, node.instances, place)
-                    )
+                    instances = self._effects.store(moment, node.instances, place)
+                    if instances is None:
+                        return
+                    node = node._replace(instances=instances)
             following = instruction.successors
             if instruction.control != "next" or len(following) != 1 or following[0] in joins:
                 yield from self._transfer(node, instruction, storage)

@@ -21,6 +21,11 @@ class Frame(NamedTuple):
         return (place.distance_from(self.top) or 0) < 0
 
 
+def site_of(frames: tuple[Frame, ...], address: int) -> tuple[int, ...]:
+    """What tells one call of the instruction at `address` from another."""
+    return (*(frame.return_address or frame.function for frame in frames), address)
+
+
 class Part(NamedTuple):
     """An object that an interpreter points into."""
 

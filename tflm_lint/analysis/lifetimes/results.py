@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tflm_lint.report import Location
+
 # "switch": each is made once, so the fault comes when the firmware goes back to the first.
 # "luck": neither had allocated yet, so the second allocator replaced an equal one in its place.
 Certainty = Literal["certain", "switch", "luck"]
@@ -14,11 +16,12 @@ class Dangling:
     """`Invoke()` can run after something that its interpreter points into is gone."""
 
     part: PartName
-    cause: Literal["returned", "freed"]
+    cause: Literal["returned", "freed", "block"]  # the last: its block ended, in a live frame
     owner: str  # the symbol of the function whose frame held it, or that frees it
     invoker: str  # the symbol of a function that calls `Invoke()` afterwards
     model: str | None = None
     size: int | None = None
+    declaration: Location | None = None  # with the compiler's path
 
 
 @dataclass(frozen=True)

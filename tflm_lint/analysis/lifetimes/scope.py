@@ -4,16 +4,24 @@ import re
 from collections.abc import Sequence
 
 from tflm_lint.analysis.lifetimes.results import PartName
+from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Value, stack_offset
 from tflm_lint.core.graphs import reachable
 from tflm_lint.linked.api import ApiFunction, is_library_code
 from tflm_lint.linked.construction import Construction
-from tflm_lint.linked.namespace import is_tflm
+from tflm_lint.linked.namespace import is_tflm, tflm_name
 from tflm_lint.linked.tflm import LinkedTflm
 
 _STATIC_CONSTRUCTOR = re.compile(r"_GLOBAL__(sub_)?I[_.]|__sti_")
 _LONGEST_SETTER = 160
+_FROM_TAIL = re.compile(r"(BufferAllocator24AllocatePersistentBuffer|16AllocateFromTail)E[jm]{2}$")
+_VIRTUAL_TABLES = {
+    "graph": re.compile(r"_ZTV.*Micro(Interpreter)?GraphE"),
+    "allocator": re.compile(r"_ZTV.*\dMicroAllocatorE"),
+    "memory": re.compile(r"_ZTV.*\d(SingleArenaBuffer|SimpleMemory)AllocatorE"),
+    "resolver": re.compile(r"_ZTV.*(OpsResolver|MutableOpResolver)"),
+}
 
 
 class Scope:
@@ -23,16 +31,22 @@ class Scope:
         self._seen = seen
         self.program = program
         self.tflm = tflm
-        api = (*tflm.constructors, *tflm.factories, *tflm.allocate_tensors, *tflm.invoke)
-        self.api = {function.address: function for function in api}
+        self.api: dict[int, ApiFunction] = {}
         self.behind_veneers: dict[int, int] = {}
         self._setters: dict[int, bool] = {}
         self.main = program.firmware.address_of("main")
-        self.constructions = self._calls_of(tflm.constructors)
-        self.invocations = self._calls_of(tflm.invoke)
-        self.functions = self._ancestors(self._calls_of(list(api)))
+        self.constructions, self.invocations, others = self._find_calls()
+        self.functions = self._ancestors([*self.constructions, *self.invocations, *others])
         functions = program.layout.functions.items()
         self.static_constructors = [a for a, s in functions if _STATIC_CONSTRUCTOR.match(s.name)]
+
+    def _find_calls(self) -> tuple[list[Call], list[Call], list[Call]]:
+        """Where the application constructs, where it invokes, and its other calls that matter."""
+        tflm = self.tflm
+        groups = tflm.constructors, tflm.invoke, [*tflm.factories, *tflm.allocate_tensors]
+        self.api = {function.address: function for group in groups for function in group}
+        constructions, invocations, others = map(self._calls_of, groups)
+        return constructions, invocations, others
 
     def roots(self) -> list[int]:
         """Threads and callbacks, which nothing calls directly. Those that construct come first."""
@@ -93,3 +107,46 @@ class Scope:
         calls = self.program.calls_to(function)
         self.behind_veneers |= {call.target: function for call in calls if call.target}
         return calls
+
+
+class InlinedScope(Scope):
+    """With LTO, a function that stores the virtual table of TFLM's graph constructs an interpreter.
+
+    `Invoke()` comes down to `InvokeSubgraph()`, which is virtual and so keeps its parameters.
+    """
+
+    def _find_calls(self) -> tuple[list[Call], list[Call], list[Call]]:
+        tflm, layout = self.tflm, self.program.layout
+        self.tables = {
+            symbol.address + 2 * WORD: kind
+            for symbol in self.program.firmware.symbols
+            if symbol.name.startswith("_ZTV")
+            for kind, pattern in _VIRTUAL_TABLES.items()
+            if pattern.match(symbol.name)
+        }
+        self.invoke = {s.address for _, s in tflm.matching(r"Micro\w*Graph::InvokeSubgraph")}
+        allocating = r"MicroInterpreter::AllocateTensors|Micro\w*Graph::PrepareSubgraphs"
+        self.allocate = {
+            symbol.address
+            for name in filter(re.compile(allocating).fullmatch, tflm.members)
+            for symbol in tflm.members[name]
+        }
+        self.allocate_from_tail = {
+            address
+            for address, symbol in layout.functions.items()
+            if _FROM_TAIL.search(symbol.name)
+        }
+        stores: dict[bool, list[Call]] = {False: [], True: []}
+        for table, kind in self.tables.items():
+            users = {layout.extent(place).start for place in layout.pointers_to(table)}
+            for user in sorted(users & layout.functions.keys()):
+                if "~" not in (tflm_name(layout.name(user)) or ""):
+                    stores[kind == "graph"].append(Call(user, user, None, 0))
+        invocations = [
+            call
+            for function in sorted(self.invoke)
+            for call in self._calls_to(function)
+            # Kernels for control flow invoke subgraphs too.
+            if tflm_name(layout.name(call.caller)) in (None, "MicroInterpreter::Invoke")
+        ]
+        return stores[True], invocations, stores[False]

@@ -56,7 +56,7 @@ class Declarations:
             self._broken.add(start)
         return None
 
-    def _location(self, unit: Unit, entry: Entry, name: str) -> Location | None:
+    def _location(self, unit: Unit, entry: Entry, name: str | None = None) -> Location | None:
         """A definition states only what differs from the declaration that it points at."""
         known: dict[int, tuple[Unit, int, Value]] = {}
         for _ in range(_LONGEST_CHAIN):
@@ -70,7 +70,7 @@ class Declarations:
         if not known.keys() >= {_AT_NAME, _AT_DECL_FILE, _AT_DECL_LINE}:
             return None
         unit, form, value = known[_AT_NAME]
-        if unit.text(form, value).partition("<")[0].strip() != name.partition("<")[0]:
+        if name and unit.text(form, value).partition("<")[0].strip() != name.partition("<")[0]:
             return None  # an alias, or a function that the linker dropped
         unit, _, index = known[_AT_DECL_FILE]
         return Location(file_path(unit, number(index)), max(number(known[_AT_DECL_LINE][2]), 1))

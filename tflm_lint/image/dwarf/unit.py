@@ -1,6 +1,7 @@
 """One compilation unit of `.debug_info`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _FULL_UNIT_TYPES = (1, 3)  # compile, partial
 class _Abbreviation(NamedTuple):
     """The layout that entries with one code share."""
 
+    tag: int
+    has_children: bool
     fields: tuple[tuple[int, int, int], ...]  # attribute, form, implicit constant
     # What a scan wants of such an entry: its address, or the sibling that skips its children.
     sought: int | None
@@ -55,8 +58,27 @@ class Unit:
 
     def entry_at(self, offset: int) -> Entry:
         cursor = self.sections.cursor("info", offset)
+        return self._entry(cursor, self._abbreviation(cursor.uleb128()))
+
+    def descendants(self, offset: int) -> Iterator[tuple[int, Entry, list[Entry]]]:
+        """The tag of each entry below one, that entry, and those around it, outermost first."""
+        cursor = self.sections.cursor("info", offset)
+        parents: list[Entry] = []
+        while True:
+            if code := cursor.uleb128():
+                abbreviation = self._abbreviation(code)
+                entry = self._entry(cursor, abbreviation)
+                if parents:
+                    yield abbreviation.tag, entry, parents
+                parents = [*parents, entry] if abbreviation.has_children else parents
+            else:
+                parents = parents[:-1]
+            if not parents:
+                return
+
+    def _entry(self, cursor: Cursor, abbreviation: _Abbreviation) -> Entry:
         entry: Entry = {}
-        for attribute, form, constant in self._abbreviation(cursor.uleb128()).fields:
+        for attribute, form, constant in abbreviation.fields:
             if form == forms.INDIRECT:
                 form = cursor.uleb128()
             value = constant if form == forms.IMPLICIT_CONST else self.encoding.read(cursor, form)
@@ -138,7 +160,7 @@ class Unit:
         return self._abbreviations[code]
 
     def _read_abbreviation(self, cursor: Cursor) -> _Abbreviation:
-        tag, _has_children = cursor.uleb128(), cursor.integer(1)
+        tag, has_children = cursor.uleb128(), cursor.integer(1)
         fields = []
         while (field := (cursor.uleb128(), cursor.uleb128())) != (0, 0):
             fields.append((*field, cursor.uleb128() if field[1] == forms.IMPLICIT_CONST else 0))
@@ -155,7 +177,7 @@ class Unit:
                 gap = 0
             else:
                 gap += size
-        return _Abbreviation(tuple(fields), sought, tuple(skim), gap)
+        return _Abbreviation(tag, bool(has_children), tuple(fields), sought, tuple(skim), gap)
 
 
 def number(value: Value) -> int:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.lifetimes.results import Dangling
@@ -18,7 +19,8 @@ def dangling_object(facts: Facts) -> Iterator[Verdict]:
     Follows the application's code from start-up, through helpers, classes and tasks. It fires
     when one of these objects is a local of a function that has returned, or is a block that has
     been freed, and the interpreter is then invoked. Locals of `main`, and of any function that is
-    still running, are healthy.
+    still running, are healthy. It is a warning when the local's block has ended and its frame has
+    not, as when `setup()` is inlined: that works until the compiler reuses the slot.
 
     ## Why it matters
 
@@ -29,9 +31,8 @@ def dangling_object(facts: Facts) -> Iterator[Verdict]:
     ## What a pass rests on
 
     Every call of the constructor and of `Invoke()` was followed, and on every path each of the four
-    objects is static, on the heap, or in a frame that is still live. A local of an inner block is
-    taken to last as long as its function. Where the code does not show where an object lives, the
-    rule is unchecked.
+    objects is static, on the heap, or a local that is still in scope. Where neither the code nor
+    the debug information shows that, the rule is unchecked.
 
     ## Example
 
@@ -63,7 +64,12 @@ def _problem(facts: Facts, dangling: Dangling) -> Problem:
     part = "model's copy" if dangling.part == "model" else dangling.part
     what = f"the {part} ({in_bytes(dangling.size)})" if dangling.size else f"the {part}"
     fix: Help
-    if dangling.cause == "freed":
+    if dangling.cause == "block":
+        where = dangling.declaration
+        at = f" at {PureWindowsPath(where.path).name}:{where.line}" if where else ""
+        fate = f"is a local{at}, of a block or an inlined function in {owner}() that ends"
+        fix = f"declare the {part} `static`"
+    elif dangling.cause == "freed":
         fate, fix = f"is freed by {owner}()", f"keep the {part} for as long as the interpreter runs"
     else:
         fate, help = f"is a local of {owner}(), which returns", f"declare the {part} `static`"
@@ -76,4 +82,5 @@ def _problem(facts: Facts, dangling: Dangling) -> Problem:
         subject=owner,
         model=dangling.model,
         site=Site(dangling.owner),
+        level="warning" if dangling.cause == "block" else None,
     )

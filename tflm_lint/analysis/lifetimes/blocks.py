@@ -1,0 +1,51 @@
+"""Locals that outlive their block, in a frame that is still there.
+
+The compiler inlines `setup()` into `main`, and may then give the slots of its locals to others.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from tflm_lint.analysis.lifetimes.explorer import Explorer, Node
+from tflm_lint.analysis.lifetimes.instances import Instance, Part, site_of
+from tflm_lint.image.dwarf.locals import Local, Locals
+from tflm_lint.image.firmware import Firmware
+
+
+class Outlived(NamedTuple):
+    """A call of `Invoke()` outside the block of a local that its interpreter points into."""
+
+    instance: Instance
+    part: Part
+    function: int  # whose frame holds it
+    use: Node
+    local: Local | None  # None where no debug information says which block that is
+
+
+def outlived_blocks(firmware: Firmware, explorer: Explorer) -> Iterator[Outlived]:
+    locals_ = Locals(firmware)
+    local_at, shortest_lived = cache(locals_.at), cache(locals_.shortest_lived)
+    for node, uses in explorer.uses.items():
+        for instance, _ in uses:
+            # An interpreter that only its own block can name is not invoked outside it.
+            if instance.damage or not explorer.is_shared(node, instance):
+                continue
+            for part in instance.parts:
+                if part.place.space != "stack" or part.frame not in node.frames or not part.frame:
+                    continue
+                depth, function = node.frames.index(part.frame), part.frame.function
+                made, used = (
+                    _place_in(instance.site, depth),
+                    _place_in(site_of(node.frames, node.address or 0), depth),
+                )
+                local = local_at(function, part.place.offset - part.frame.top.offset, made)
+                # An aligned array, or a member of a local, has no entry at its own offset.
+                bound = local or shortest_lived(function, made)
+                if bound is None or not bound.lives_at(used):
+                    yield Outlived(instance, part, function, node, local)
+
+
+def _place_in(site: tuple[int, ...], depth: int) -> int:
+    """The instruction that the frame at `depth` is at. A call lies just before its return."""
+    return site[-1] if depth + 2 >= len(site) else site[depth + 1] - 1
