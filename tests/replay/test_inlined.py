@@ -60,6 +60,23 @@ def test_an_address_that_tflm_has_rounded_is_no_proof_of_alignment():
     assert status(checked("lto_part"), "arena-misaligned") == "passed"
 
 
+@pytest.mark.parametrize("name", ["lto_part", "lto_offset", "lto_arena_behind_pointer"])
+def test_without_replay_an_arena_is_neither_passed_nor_missed(name):
+    report = checked(name, no_replay=True)
+    assert (errors(report), status(report, "arena-too-small")) == ([], "unchecked")
+
+
+def test_naming_the_array_vouches_for_all_of_it():
+    report = check(FIRMWARE / "lto.elf", no_replay=True, arena="tensor_arena")
+    assert status(report, "arena-too-small") == "passed"
+
+
+@pytest.mark.parametrize(("no_replay", "expected"), [(False, "failed"), (True, "unchecked")])
+def test_a_kernel_for_another_type_does_not_pass(no_replay, expected):
+    report = checked("lto_kernel_for_int16", no_replay=no_replay)
+    assert status(report, "op-type-unsupported") == expected
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

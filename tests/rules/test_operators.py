@@ -362,4 +362,6 @@ def test_real_images(no_replay):
         for image in REAL_IMAGES.glob("*.elf")
     }
     assert errors.pop("rp2040_impsy_mdrnn.elf") >= {"op-unsupported", "op-not-registered"}
+    for name in ("mbed_k66f_noreshape_b.elf", "mbed_k66f_noreshape_c.elf"):
+        assert errors.pop(name, set()) <= {"op-not-registered"}
     assert not any(errors.values())

@@ -38,7 +38,8 @@ def arena_too_small(facts: Facts) -> Verdicts:
 
     The need is planned for the linked kernels, or replayed, and the arena's size is read from the
     image or declared. An estimated need, a size that is only an upper bound, and a model that fits
-    only some of the arenas that may be its own each leave the rule unchecked.
+    only some of the arenas that may be its own each leave the rule unchecked. So does an array
+    that a build with LTO shows only by its name.
 
     ## Example
 

@@ -61,6 +61,7 @@ def doubts(facts: Facts) -> Verdicts:
         yield Unchecked("there is no model to size: pass the .tflite file too")
     yield from filter(None, map(doubt, facts.deployments))
     yield from _unseen_sharing(facts)
+    yield from _known_only_by_name(facts)
 
 
 def _unseen_sharing(facts: Facts) -> Iterator[Unchecked]:
@@ -76,6 +77,18 @@ def _unseen_sharing(facts: Facts) -> Iterator[Unchecked]:
             f"the models need {in_bytes(joint)} if they share one allocator: replay the ELF, or "
             "name the arena in `[[deployment]]` if they use it in turn"
         )
+
+
+def _known_only_by_name(facts: Facts) -> Iterator[Unchecked]:
+    """After LTO, only replay shows how much of an array the interpreter gets."""
+    for deployment in facts.deployments if facts.build and facts.build.has_lto else ():
+        arena, construction = deployment.arena, deployment.construction
+        is_seen = construction and construction.arena_size
+        if arena and deployment.fits and not (is_seen or arena.is_declared):
+            yield Unchecked(
+                f"with LTO, only replay shows how much of {arena.name} the interpreter gets: "
+                f"if it is all of it, pass `--arena {arena.name}`"
+            )
 
 
 def doubts_about_spare(facts: Facts) -> Verdicts:

@@ -1,5 +1,9 @@
+from tflm_lint.analysis.kernel_inventory import distinct_operators, resolver_of
+from tflm_lint.image.firmware import Firmware
+from tflm_lint.rules.operators.defect import listing
 from tflm_lint.rules.operators.verdicts import table_verdicts
-from tflm_lint.rules.rule import Facts, Verdicts, rule
+from tflm_lint.rules.rule import Facts, Unchecked, Verdicts, rule
+from tflm_lint.runtime.kernels.catalogue import kernel_for
 
 
 @rule("error")
@@ -30,6 +34,8 @@ def op_type_unsupported(facts: Facts) -> Verdicts:
     kernels that run or replay got through `AllocateTensors()`. A fork, an older runtime or a custom
     kernel that replay did not settle leaves the rule unchecked.
 
+    So does a build with LTO that links a kernel for a single type, and was not replayed.
+
     ## Example
 
     This quantizes the weights alone:
@@ -47,3 +53,22 @@ def op_type_unsupported(facts: Facts) -> Verdicts:
     ```
     """
     yield from table_verdicts(facts, "type")
+    if facts.build and facts.build.has_lto:
+        yield from _unseen_registrations(facts, facts.build.firmware)
+
+
+def _unseen_registrations(facts: Facts, firmware: Firmware) -> Verdicts:
+    # A model alone is checked without importing the analysis of code.
+    from tflm_lint.linked.registrations import kernel_entry_points, typed_registration
+
+    if not any(typed_registration("", symbol.name) for symbol in kernel_entry_points(firmware)):
+        return
+    for deployment in facts.deployments:
+        library = deployment.runtime.kernels
+        kernels = (kernel_for(operator, library) for operator in distinct_operators(deployment))
+        typed = [kernel.name for kernel in kernels if kernel and kernel.variants]
+        if typed and resolver_of(deployment) is None:
+            yield Unchecked(
+                f"the kernel for {listing(typed)} may be one that takes a single type, which after "
+                "LTO only replay can tell: pass a build without LTO"
+            )
