@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.command import findings, status
-from tests.support.elf_builder import ALLOC, FLASH, RAM, WRITE, ElfBuilder, image_with
+from tests.support.elf_builder import ALLOC, FLASH, RAM, WRITE, image_with
 from tests.support.model_builder import ModelBuilder, _Table, chain
 from tests.support.paths import FIRMWARE, MODELS, ROOT
 from tflm_lint import check
@@ -118,13 +118,6 @@ def test_a_map_alone_needs_its_model():
     assert "g_model" in finding.notes[0]
     assert status(report, "model-invalid") == "unchecked"
     assert status(lint(FIRMWARE / "healthy.map", DIGITS), "model-not-found") == "passed"
-
-
-def test_a_model_that_eon_compiled_is_explained(tmp_path):
-    builder = ElfBuilder().section(".text", FLASH, bytes(8))
-    builder.symbol("_Z21tflite_learn_5_invokev", FLASH, 8, "function")
-    [finding] = findings(lint(builder.save(tmp_path / "app.elf")), "model-not-found")
-    assert "EON" in finding.notes[0]
 
 
 def test_a_model_kept_outside_the_firmware_is_neither_missing_nor_stale():

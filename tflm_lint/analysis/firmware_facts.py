@@ -1,7 +1,9 @@
 """The facts of a check that has firmware."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from tflm_lint.analysis.compiled import deploy_compiled
 from tflm_lint.analysis.deployment import Interpreter
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
@@ -10,11 +12,12 @@ from tflm_lint.analysis.memory.bounds import memory_bounds
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
-from tflm_lint.analysis.toolchain import choose_toolchain
+from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.arenas import arena_candidates
 from tflm_lint.linked.call_sites import constructions
+from tflm_lint.linked.eon import compiled_models
 from tflm_lint.linked.models import embedded_models
 from tflm_lint.linked.tensor_abi import tensor_abi
 from tflm_lint.linked.tflm import LinkedTflm
@@ -33,16 +36,18 @@ def firmware_facts(
 ) -> Facts:
     embedded = embedded_models(firmware, [source.size for source in supplied])
     model_set = match_models(embedded, supplied)
-    refuse_unknown_symbols(config, model_set.models)
     tflm = LinkedTflm(firmware)
     program = tflm.program
+    compiled = compiled_models(firmware, program)
+    refuse_unknown_symbols(config, [*model_set.models, *(model.source for model in compiled)])
 
     progress("Replaying the firmware's set-up")
     interpreters, replay_skipped = find_interpreters(tflm, model_set.models, flags.replay)
     progress("Planning the arena")
     toolchain = choose_toolchain(flags.kernels, config, target, tflm)
+    toolchain = _with_typed_kernels(toolchain, interpreters)
     setting = Setting(config, toolchain, flags, firmware, embedded, interpreters)
-    deployments = deploy(model_set.models, setting)
+    deployments = deploy(model_set.models, setting) + deploy_compiled(compiled, supplied, setting)
     progress("Following the call graph")
     bounds = memory_bounds(firmware)
     stacks = analyse_stacks(firmware, program, tflm, deployments, config, bounds)
@@ -64,8 +69,17 @@ def firmware_facts(
         stale=model_set.stale,
         arena_candidates=arena_candidates(firmware) if lacks_arena else (),
         npu_fast_memory=tflm.npu_fast_memory,
-        replay_skipped=replay_skipped,
+        replay_skipped=None if compiled and not model_set.models else replay_skipped,
     )
+
+
+def _with_typed_kernels(toolchain: Toolchain, interpreters: Sequence[Interpreter]) -> Toolchain:
+    """Where LTO hides the `Register_` functions, the resolvers show those for a single type."""
+    resolvers = filter(None, (interpreter.construction.resolver for interpreter in interpreters))
+    typed = frozenset(name for resolver in resolvers for name in resolver.typed)
+    if not typed or toolchain.runtime.registrations is not None:
+        return toolchain
+    return toolchain._replace(runtime=replace(toolchain.runtime, registrations=typed))
 
 
 def find_interpreters(

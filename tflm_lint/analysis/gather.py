@@ -6,6 +6,7 @@ A model alone is checked in less time than the firmware analyses take to import,
 from collections.abc import Callable
 from dataclasses import replace
 
+from tflm_lint.analysis.compiled import deploy_compiled
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.locations import SourceLocator
@@ -31,7 +32,11 @@ def gather_facts(
 
     progress("Planning the arena")
     toolchain = choose_toolchain(flags.kernels, config, target)
-    deployments = deploy(inputs.models, Setting(config, toolchain, flags))
+    if any(source.exported_arena for source in inputs.models):
+        toolchain = toolchain._replace(doubts=("the library has Edge Impulse's fork of TFLM",))
+    setting = Setting(config, toolchain, flags)
+    deployments = deploy([source for source in inputs.models if not source.is_compiled], setting)
+    deployments += deploy_compiled((), inputs.models, setting)
     stacks = Stacks(unchecked="only the firmware shows how deep its stacks get: pass its ELF")
     ledger = Ledger()
     if target:

@@ -23,7 +23,7 @@ class ModelSet(NamedTuple):
 def match_models(embedded: Sequence[ModelSource], supplied: Sequence[ModelSource]) -> ModelSet:
     models = list(embedded)
     unmatched = []
-    for given in supplied:
+    for given in (source for source in supplied if not source.is_compiled):
         copies = [n for n, inside in enumerate(embedded) if _same_model(inside, given)]
         for n in copies:
             inside = embedded[n]
@@ -58,6 +58,8 @@ def declarations_for(source: ModelSource, config: Config) -> list[DeclaredDeploy
     """The `[[deployment]]` tables that name this model, filled in from one that names none."""
     named = [d for d in config.deployments if d.model and is_named(source, d.model, config)]
     general = [d for d in config.deployments if not d.model]
+    if (exported := source.exported_arena) and not (named or general):
+        return [DeclaredDeployment(exported.location, source.name, arena_size=exported.size)]
     if not (named and general):
         return named or general
     return [_filled_in(declared, general[0]) for declared in named]

@@ -19,6 +19,7 @@ from tflm_lint.model.source import ModelSource, named_apart
 from tflm_lint.report import Input
 
 _ELF_MAGIC = b"\x7fELF"
+_ZIP_MAGIC = b"PK\x03\x04"
 _ELF_LIMIT = GIB, "an ELF image"
 _OTHER_LIMIT = 256 * MIB, "a model, a C array or a map"
 
@@ -70,8 +71,12 @@ def read_inputs(
 
 
 def _read(path: str) -> _File:
+    if Path(path).is_dir() and (library := _library(path, None)):
+        return library
     data = _content(path)
     digest = hashlib.sha256(data).hexdigest()
+    if data.startswith(_ZIP_MAGIC) and (library := _library(path, data)):
+        return library
     if data.startswith(_ELF_MAGIC):
         from tflm_lint.image.elf import read_elf
 
@@ -88,6 +93,29 @@ def _read(path: str) -> _File:
         raise InputError(f"{path}: {mistake}")
     # Paths and comments come in any code page, and nothing that is read depends on them.
     return _read_text(path, data.decode("utf-8-sig", errors="replace"), digest)
+
+
+def _library(path: str, archive: bytes | None) -> _File | None:
+    """An Edge Impulse library, as a folder or as a zip."""
+    from tflm_lint.loading import edge_impulse
+
+    files = (
+        edge_impulse.files_in_zip(path, archive) if archive else edge_impulse.files_in_folder(path)
+    )
+    if not files:
+        return None
+    models = list(edge_impulse.sources_of(files)) or [
+        _model_file(name, data, hashlib.sha256(data).hexdigest())
+        for name, data in files.items()
+        if name.lower().endswith(".tflite")
+    ]
+    if not models:
+        raise InputError(
+            f"{path}: an Edge Impulse library with no model in its tflite-model folder"
+        )
+    digest = hashlib.sha256(archive or b"".join(files.values())).hexdigest()
+    sized = tuple(edge_impulse.with_arena(model, files) for model in models)
+    return _File(Input(path, "model", digest), models=sized)
 
 
 def _read_text(path: str, text: str, digest: str) -> _File:

@@ -21,6 +21,13 @@ class ArrayDeclaration(NamedTuple):
     length_name: str | None = None
 
 
+class ExportedArena(NamedTuple):
+    """The arena that a library which was exported with its model asks for."""
+
+    size: int
+    location: Location
+
+
 @dataclass(frozen=True)
 class ModelSource:
     """A model file, a C array, or a model inside firmware."""
@@ -36,6 +43,8 @@ class ModelSource:
     address: int | None = None  # where the firmware reads it
     load_address: int | None = None
     replaces: "ModelSource | None" = None  # what the image really holds, under `--what-if`
+    is_compiled: bool = False  # to code, by Edge Impulse's EON: there is no flatbuffer
+    exported_arena: ExportedArena | None = None
 
 
 def named_apart(

@@ -42,7 +42,7 @@ def has_errors(facts: Facts) -> bool:
     return any(
         isinstance(verdict, Problem) and (verdict.level or rule.level) == "error"
         for rule in all_rules().values()
-        for verdict in rule.check(facts)
+        for verdict in rule.verdicts(facts)
     )
 
 
@@ -75,7 +75,7 @@ def _location(rule: Rule, problem: Problem, locator: SourceLocator) -> Location:
 
 def _apply(rule: Rule, facts: Facts, locator: SourceLocator, judgement: Judgement) -> None:
     chosen_level = facts.config.levels.get(rule.name)
-    verdicts = [] if chosen_level == "off" else list(dict.fromkeys(rule.check(facts)))
+    verdicts = [] if chosen_level == "off" else list(dict.fromkeys(rule.verdicts(facts)))
     problems = [verdict for verdict in verdicts if isinstance(verdict, Problem)]
     standing = 0
     for problem in problems:

@@ -63,6 +63,7 @@ class NotApplicable:
 Verdict = Problem | Unchecked | NotApplicable
 Verdicts = Iterator[Verdict]
 Check = Callable[[Facts], Verdicts]
+_READ_THE_GRAPH = ("arena", "model", "operators")
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,21 @@ class Rule:
     level: Level
     check: Check
     needs_firmware: bool = False  # models alone cannot make it pass
+    needs_no_graph: bool = False  # unlike most of its family, it can judge a compiled model
 
     @property
     def family(self) -> str:
         """The folder that it is in."""
         return self.check.__module__.split(".")[-2]
+
+    def verdicts(self, facts: Facts) -> Verdicts:
+        """What it says, once the models that it cannot judge are set aside."""
+        if self.family in _READ_THE_GRAPH and not self.needs_no_graph:
+            readable = tuple(d for d in facts.deployments if not d.source.is_compiled)
+            if facts.deployments and not readable:
+                return iter([NotApplicable("the EON compiler turned the model into code")])
+            facts = replace(facts, deployments=readable)
+        return self.check(facts)
 
     @property
     def manual(self) -> str:
@@ -89,6 +100,10 @@ class Rule:
         return self.manual.partition("\n")[0]
 
 
-def rule(level: Level, needs_firmware: bool = False) -> Callable[[Check], Rule]:
+def rule(
+    level: Level, needs_firmware: bool = False, needs_no_graph: bool = False
+) -> Callable[[Check], Rule]:
     """Make a rule of a function. `arena_too_small` becomes `arena-too-small`."""
-    return lambda check: Rule(check.__name__.replace("_", "-"), level, check, needs_firmware)
+    return lambda check: Rule(
+        check.__name__.replace("_", "-"), level, check, needs_firmware, needs_no_graph
+    )

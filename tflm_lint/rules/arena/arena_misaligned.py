@@ -5,7 +5,7 @@ from tflm_lint.rules.arena.wording import site_of, title
 from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
 
-@rule("warning")
+@rule("warning", needs_no_graph=True)
 def arena_misaligned(facts: Facts) -> Verdicts:
     """The arena does not start on a 16-byte boundary.
 

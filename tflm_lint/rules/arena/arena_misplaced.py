@@ -14,7 +14,7 @@ from tflm_lint.rules.rule import Facts, NotApplicable, Unchecked, Verdicts, rule
 _Fault = tuple[Level, str, Help]  # with what is wrong, and the fix
 
 
-@rule("error")
+@rule("error", needs_no_graph=True)
 def arena_misplaced(facts: Facts) -> Verdicts:
     """The arena is in memory that does not suit it.
 

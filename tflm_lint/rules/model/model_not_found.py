@@ -17,12 +17,12 @@ def model_not_found(facts: Facts) -> Verdicts:
 
     With no model, nothing about the arena or the operators is checked, and a gate must not pass
     by checking nothing. The model may live in its own flash partition or on an SD card, or the
-    linker may have dropped it because nothing uses it. Edge Impulse's EON compiler turns the
-    model into code and leaves no flatbuffer.
+    linker may have dropped it because nothing uses it.
 
     ## What a pass rests on
 
-    A model was supplied, or a flatbuffer with the `TFL3` marker was found in the image.
+    A model was supplied, or a flatbuffer with the `TFL3` marker was found in the image. The rule
+    does not apply to firmware whose models Edge Impulse's EON compiler has turned into code.
 
     ## Example
 
@@ -45,10 +45,7 @@ def model_not_found(facts: Facts) -> Verdicts:
     message = f"no model was found in {firmware.path}"
     help = f"pass the model too: `tflm-lint check {shlex.quote(firmware.path)} model.tflite`"
     notes = [f"{source.name} ({in_bytes(source.size)}) may be it" for source in facts.embedded]
-    if build.has_eon_model:
-        notes.append("Edge Impulse's EON compiler turned the model into code")
-        help = "export it with the TensorFlow Lite inference engine in place of the EON compiler"
-    elif any(section.is_packed and section.file_offset is None for section in firmware.sections):
+    if any(section.is_packed and section.file_offset is None for section in firmware.sections):
         notes.append("a model that is not const is compressed in flash, where only replay sees it")
     elif build.linked is False:
         notes.append("no TFLM interpreter is linked; the linker drops it when nothing calls it")

@@ -1,0 +1,39 @@
+"""Deployments of models that were compiled to code. Their compiler has sized the arena."""
+
+from collections.abc import Sequence
+
+from tflm_lint.analysis.arenas import constructed_arena, declared_arena
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.analysis.deployments import Setting
+from tflm_lint.analysis.model_set import declarations_for
+from tflm_lint.linked.construction import Construction
+from tflm_lint.model.source import ModelSource
+
+
+def deploy_compiled(
+    linked: Sequence[tuple[ModelSource, Construction]],
+    supplied: Sequence[ModelSource],
+    setting: Setting,
+) -> tuple[Deployment, ...]:
+    """A library beside its own firmware adds only the arena's size, where the image hides that."""
+    exported = {source.name: source for source in supplied if source.is_compiled}
+    found = [
+        _deploy(source, made, exported.pop(source.name, source), setting) for source, made in linked
+    ]
+    return (*found, *(_deploy(source, None, source, setting) for source in exported.values()))
+
+
+def _deploy(
+    source: ModelSource, construction: Construction | None, exported: ModelSource, setting: Setting
+) -> Deployment:
+    firmware, flags = setting.firmware, setting.flags
+    arena = constructed_arena(firmware, construction) if firmware and construction else None
+    arena = arena or declared_arena(firmware, flags.arena, flags.arena_size, None, None)
+    for table in declarations_for(exported, setting.config):
+        arena = arena or declared_arena(
+            firmware, table.arena, table.arena_size, table.location, None
+        )
+    toolchain = setting.toolchain
+    return Deployment(
+        source, toolchain.runtime, toolchain.kernels, None, None, arena, construction=construction
+    )
