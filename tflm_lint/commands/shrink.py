@@ -23,9 +23,10 @@ from tflm_lint.report import SCHEMA_VERSION, ModelSummary, Tool
 from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.settings import Runtime
 from tflm_lint.runtime.simulate import simulate
+from tflm_lint.shrink.candidates import Candidate
 from tflm_lint.shrink.limits import stops_the_model, why_untouched
 from tflm_lint.shrink.report import AddedOperator, Figures, ShrinkReport, Verification
-from tflm_lint.shrink.search import DEFAULT_EXTRA_WORK, Candidate, Goal, shrink
+from tflm_lint.shrink.search import DEFAULT_EXTRA_WORK, Goal, shrink
 from tflm_lint.shrink.verify import MismatchError, verify
 from tflm_lint.shrink.work import model_macs
 from tflm_lint.vocabulary import ARENA_ALIGNMENT, PLANNERS

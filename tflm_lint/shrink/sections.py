@@ -23,6 +23,7 @@ from tflm_lint.shrink.layers import Layer, Rows, layer_of, row_count
 
 _MAX_LAYERS = 20  # in one section
 _MAX_SECTIONS = 4000  # bounds the search to a few seconds
+_MAX_CROWDED = 200  # layers that would all have to run in bands
 _STEP = 0.985  # each limit, as a share of the peak that the one before reached
 _PLANNING_BYTES = 70  # about what TFLM's planner needs for each added operator, while it plans
 
@@ -83,6 +84,8 @@ class BandSearch:
         while limit > floor:
             limit = max(min(int(limit * _STEP), limit - 1), floor)
             crowded = [at for at, live in enumerate(self._live) if live > limit]
+            if len(crowded) > _MAX_CROWDED:
+                break
             costs = [self._cost(self._layers[at]) for at in crowded]
             least_tail = sum(cost.tail for cost in costs if cost)
             if None in costs or least_tail + floor >= best:
