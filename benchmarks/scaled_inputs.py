@@ -1,5 +1,6 @@
 """Writes inputs of one and of ten times the size: `python -m benchmarks.scaled_inputs FOLDER`."""
 
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,21 @@ def residual_network(operators: int) -> bytes:
     return model.build()
 
 
+def many_live_tensors(operators: int) -> bytes:
+    """Tensors of many sizes. Each of the first half is read again in the second, last in first."""
+    model, dice = ModelBuilder(), random.Random(0)
+    source = model.tensor((1, 1))
+    constants = {size: model.constant((1, size)) for size in range(4, 804, 4)}
+    sizes = dice.choices(list(constants), k=operators // 2)
+    tensors = [model.tensor((1, size)) for size in sizes]
+    for size, tensor in zip(sizes, tensors, strict=True):
+        model.op("ADD", [source, constants[size]], [tensor])
+    for size, tensor in zip(sizes[::-1], tensors[::-1], strict=True):
+        model.op("RELU", [tensor], [model.tensor((1, size))])
+    model.outputs = [len(model.tensors) - 1]
+    return model.build()
+
+
 def write_inputs(folder: Path) -> None:
     def compiler(*arguments: str) -> None:
         subprocess.run([*COMPILER, *arguments], cwd=folder, check=True)
@@ -47,6 +63,7 @@ def write_inputs(folder: Path) -> None:
         compiler(*debug, "-c", f"{name}.c")
     for scale in (1, 10):
         (folder / f"operators-{scale}.tflite").write_bytes(residual_network(200 * scale))
+        (folder / f"live-{scale}.tflite").write_bytes(many_live_tensors(2000 * scale))
         for name in FILLERS:
             link_map = [f"-Wl,-Map=lines-{scale}.map"] if name == "symbols" else []
             objects = [f"{name}.o"] * (10 * scale)

@@ -124,6 +124,7 @@ def scaling(folder: Path) -> list[bool]:
     subprocess.run([sys.executable, "-m", "benchmarks.scaled_inputs", folder], cwd=ROOT, check=True)
     cases = {
         "2,000 operators": "operators-{}.tflite",
+        "20,000 operators with 10,000 live tensors": "live-{}.tflite",
         "100,000 symbols": "symbols-{}.elf",
         "A map of 100,000 symbols": "lines-{}.map",
         "Debug information for 500,000 types": "debug-{}.elf",
@@ -136,7 +137,10 @@ def scaling(folder: Path) -> list[bool]:
         if name.startswith("operators"):
             goal, within = f"{goal}, under 2 s", within and large.seconds < 2
         met.append(row(work, large, f"a tenth of it: {small}", goal, within))
-    return met
+    model = folder / "operators-10.tflite"
+    arena, check = side_by_side((LINT, "arena", model), (*CHECK, model))
+    work = "`arena` on 2,000 operators, for six kernel libraries"
+    return [*met, row(work, arena, f"`check`: {check}", "under 2 s", arena.seconds < 2)]
 
 
 def main(images: Path, model: Path) -> int:
