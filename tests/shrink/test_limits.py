@@ -1,9 +1,14 @@
+from datetime import date
+
 import pytest
 
 from tests.support.model_builder import ModelBuilder, chain
 from tests.support.random_layers import random_model
 from tests.support.random_networks import Network
 from tests.support.shrinking import kinds, shrunk
+from tflm_lint.runtime.revisions.dates import Age, Period
+from tflm_lint.runtime.settings import Runtime
+from tflm_lint.shrink.limits import why_arena_stays
 
 
 def vela():
@@ -50,6 +55,14 @@ def test_some_arenas_stay_as_they_are(build, reason):
     result = shrunk(build().read())
     assert kinds(result) == {"flash"}
     assert reason in result.left_alone[0]
+
+
+@pytest.mark.parametrize(("family", "year"), [("graph", 2020), ("variables", 2023)])
+def test_a_runtime_that_would_not_follow_the_plan_gets_none(family, year):
+    model = random_model(family, 0).read()
+    assert why_arena_stays(model, Runtime(age=Age(Period(before=date(year + 1, 1, 1))))) is None
+    reason = why_arena_stays(model, Runtime(age=Age(Period(before=date(year, 2, 1)))))
+    assert reason.endswith(str(year))
 
 
 def test_state_carries_over_as_before(outputs_of):

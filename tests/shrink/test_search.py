@@ -73,6 +73,18 @@ def test_a_residual_block_runs_in_bands_at_no_extra_work(outputs_of):
     assert outputs_of(result.model.data) == outputs_of(model.data)
 
 
+def test_groups_of_channels_cut_the_scratch_that_holds_the_weights(outputs_of):
+    network = Network(0, "INT8")
+    network.conv(network.conv(network.map((1, 6, 6, 32)), 68), 16, (1, 1))
+    model = network.read()
+    result = shrunk(model, "esp-nn-s3")
+    assert "channels" in kinds(result)
+    assert result.best.minimum < minimum(model, "esp-nn-s3") / 2
+    assert model_macs(result.best.model) == model_macs(model)
+    assert outputs_of(result.best.model.data) == outputs_of(model.data)
+    assert "channels" not in kinds(shrunk(model, "cmsis-nn-dsp"))
+
+
 def test_a_better_order_is_taken():
     model = ModelBuilder()
     source, wide = model.tensor((1, 4)), [model.tensor((1, 1000)) for _ in range(2)]

@@ -10,20 +10,12 @@ from typing import NamedTuple
 from tflm_lint.core.sizes import align_up
 from tflm_lint.model.editing import with_operators, without_unused_tensors
 from tflm_lint.model.graph import Operator, OptionValue, Subgraph, Tensor
-from tflm_lint.model.schema import OPERATOR_CODES
 from tflm_lint.runtime.in_place import PADS
 from tflm_lint.runtime.tensors import integers
+from tflm_lint.shrink.glue import MAX_JOINED, glue_operator
 from tflm_lint.shrink.layers import VALID, Layer, Rows, row_axis, row_bytes, row_count
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
-_MAX_JOINED = 10  # inputs of one CONCATENATION in TFLM
-# The versions that the converter gives these operators, by type. Old resolvers check them.
-_VERSIONS = {
-    "CONCATENATION": {"INT8": 2, "INT16": 3},
-    "PAD": {"INT8": 2, "INT16": 3},
-    "SLICE": {"INT8": 2, "INT16": 4},
-    "SPLIT_V": {"INT8": 2},
-}
 # TFLM's SLICE works out each element's address anew, and takes this many times as long as SPLIT_V.
 _SLICE_SLOWNESS = 8
 
@@ -270,8 +262,8 @@ class BandWriter:
 
     def _join(self, pieces: Sequence[_Piece], into: int | None = None) -> _Piece:
         pieces = sorted(pieces, key=lambda piece: piece.rows)
-        while len(pieces) > _MAX_JOINED:
-            pieces = [self._join(pieces[:_MAX_JOINED]), *pieces[_MAX_JOINED:]]
+        while len(pieces) > MAX_JOINED:
+            pieces = [self._join(pieces[:MAX_JOINED]), *pieces[MAX_JOINED:]]
         whole, rows = pieces[0].whole, Rows(pieces[0].rows.start, pieces[-1].rows.end)
         joined = self._new(whole, rows) if into is None else _Piece(into, whole, rows)
         inputs = tuple(piece.tensor for piece in pieces)
@@ -297,11 +289,8 @@ class BandWriter:
     def _add_operator(
         self, name: str, inputs: tuple[int, ...], *outputs: int, **options: OptionValue
     ) -> None:
-        version = _VERSIONS[name].get(self._tensors[outputs[0]].type, 1)
-        code = OPERATOR_CODES[name]
-        self._operators.append(
-            Operator(0, name, code, False, inputs, outputs, (), version, options)
-        )
+        type = self._tensors[outputs[0]].type
+        self._operators.append(glue_operator(name, type, inputs, outputs, **options))
 
 
 def _shape(whole: Tensor, rows: Rows) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """What a rewrite cannot be shown to preserve. Each reason completes "left alone: ..."."""
 
+from datetime import date
+
 from tflm_lint.model.graph import OPTIONAL_TENSOR, Model, Subgraph
 from tflm_lint.model.schema import OPERATOR_CODES
 from tflm_lint.runtime.ethos_u import is_ethos_u
@@ -9,6 +11,8 @@ from tflm_lint.runtime.planners import PLANNERS
 from tflm_lint.runtime.results import Fault
 from tflm_lint.runtime.settings import Runtime
 
+_PLANS = date(2020, 7, 1)  # added in the spring of 2020
+_PLANS_OF_SUBGRAPHS = date(2023, 3, 29)  # TFLM's commit e60e8caf5
 # These keep data in an output from one inference to the next, or place their outputs themselves.
 _OWN_THEIR_OUTPUTS = ("CIRCULAR_BUFFER", "TFLM_DECODE")
 
@@ -46,6 +50,9 @@ def why_arena_stays(model: Model, runtime: Runtime) -> str | None:
     """Why the operators and their buffers must stay as they are."""
     if not PLANNERS[runtime.planner].takes_offline_plans:
         return f"the arena's layout, because the {runtime.planner} planner refuses an offline plan"
+    since = _PLANS_OF_SUBGRAPHS if len(model.subgraphs) > 1 else _PLANS
+    if runtime.age.period.is_since(since) is False:
+        return f"the arena's layout, because TFLM follows such a plan only since {since:%B %Y}"
     for _, operator in model.operators():
         if operator.called_subgraphs and operator.name != "CALL_ONCE":
             return f"the arena's layout, because {operator.name} decides at run time what is live"

@@ -72,7 +72,8 @@ def _with_lasting_inputs(plan: Plan, head: Head) -> Plan:
 
 
 def live_in_place(head: Head) -> list[int]:
-    """The bytes that are live at each step, where all that can share their bytes do."""
+    """The bytes that are live during each operator, where all that can share their bytes do."""
     sharing = Sharing(head, live_together(head.buffers) or {})
     sharing.share((), lambda operator: True)
-    return sharing.live_bytes()
+    live = sharing.live_bytes()
+    return [live[step] for step in head.steps]

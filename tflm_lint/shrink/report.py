@@ -23,7 +23,7 @@ class Figures:
 class Rewrite:
     """One change that was made."""
 
-    kind: Literal["order", "plan", "in-place", "bands", "flash"]
+    kind: Literal["order", "plan", "in-place", "channels", "bands", "flash"]
     description: str
 
 

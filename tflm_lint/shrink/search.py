@@ -1,6 +1,6 @@
 """Tries the rewrites, cheapest first. Estimates rank them, and the runtime model decides."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -12,9 +12,11 @@ from tflm_lint.model.writer import write_model
 from tflm_lint.runtime.ordering import better_order, describe_order
 from tflm_lint.runtime.results import Allocation
 from tflm_lint.runtime.settings import Runtime
-from tflm_lint.shrink.buffers import lasting_inputs
-from tflm_lint.shrink.candidates import THOROUGH, Candidate, Judge
+from tflm_lint.shrink.buffers import head_of, lasting_inputs
+from tflm_lint.shrink.candidates import QUICK, THOROUGH, Candidate, Judge
+from tflm_lint.shrink.channels import in_groups, useful_splits
 from tflm_lint.shrink.limits import why_arena_stays, why_state_stays, why_untouched
+from tflm_lint.shrink.plan import live_in_place
 from tflm_lint.shrink.report import Rewrite
 from tflm_lint.shrink.trials import BandTrials
 from tflm_lint.shrink.trim import trimmed
@@ -106,17 +108,39 @@ class _Search:
             self.left_alone.append("the arena's layout, because too many tensors are live at once")
             return
         reached, ordered = min(planned[-len(orders) :], key=lambda each: each[0])
-        self._progress("Estimating bands of rows")
-        trials = BandTrials(ordered, self._judge, self._progress)
-        if self._goal.fit is not None:
-            yield from trials.fitting(self._goal.fit, self._goal.extra_work)
-        # The search is a heuristic. This way, allowing more than the default never does worse.
-        for extra_work in sorted(
-            {min(DEFAULT_EXTRA_WORK, self._goal.extra_work), self._goal.extra_work}
-        ):
-            for candidate in trials.smallest(reached, extra_work):
+        starts = []
+        for grouped in self._in_channel_groups(ordered):
+            starts.append(grouped)
+            if candidate := self._judge.planned(grouped.model, grouped.rewrites, True, QUICK):
                 reached = min(reached, candidate.minimum)
                 yield candidate
+        yield from self._banded([*starts, ordered], reached)
+
+    def _banded(self, starts: Sequence[Candidate], reached: int) -> Iterator[Candidate]:
+        self._progress("Estimating bands of rows")
+        goal = self._goal
+        searches = [
+            BandTrials(start, self._judge, self._progress, len(starts) - 1) for start in starts
+        ]
+        if goal.fit is not None:
+            for trials in reversed(searches):
+                yield from trials.fitting(goal.fit, goal.extra_work)
+        # The search is a heuristic. This way, allowing more than the default never does worse.
+        for extra_work in sorted({min(DEFAULT_EXTRA_WORK, goal.extra_work), goal.extra_work}):
+            for trials in searches:
+                for candidate in trials.smallest(reached, extra_work):
+                    reached = min(reached, candidate.minimum)
+                    yield candidate
+
+    def _in_channel_groups(self, start: Candidate) -> Iterator[Candidate]:
+        model, allocation, rewrites = start
+        head = head_of(model, self._runtime, self._judge.lasting)
+        for widths in useful_splits(model, allocation, self._runtime, live_in_place(head)):
+            which = f"{len(widths)} convolutions run" if len(widths) > 1 else "1 convolution runs"
+            rewrite = Rewrite("channels", f"{which} in groups of channels, for less scratch")
+            grouped = with_main(model, in_groups(model.subgraphs[0], widths))
+            if found := self._judge.allocation(grouped, self._runtime):
+                yield Candidate(grouped, found, (*rewrites, rewrite))
 
     def _reordered(self, start: Candidate) -> Iterator[Candidate]:
         main = start.model.subgraphs[0]
@@ -137,7 +161,7 @@ class _Search:
         if confirmed is None or not self._judge.lasting <= lasting_inputs(model, self._runtime):
             return None
         # Bands change shapes, on which the defects of other kernel libraries depend.
-        if any(rewrite.kind == "bands" for rewrite in rewrites):
+        if any(rewrite.kind in ("bands", "channels") for rewrite in rewrites):
             for library in KERNEL_LIBRARIES:
                 if self._judge.allocation(model, replace(self._runtime, kernels=library)) is None:
                     return None

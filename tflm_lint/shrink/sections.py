@@ -54,9 +54,9 @@ class BandSearch:
     """The sections of one model. Each is estimated when a limit first needs it."""
 
     def __init__(self, model: Model, runtime: Runtime, head: Head, live: Sequence[int]) -> None:
-        """`live` has the bytes that are live at each step without bands."""
+        """`live` has the bytes that are live during each operator without bands."""
         self._model, self._runtime, self._head = model, runtime, head
-        self._live = [live[step] for step in head.steps]
+        self._live = live
         stored = model.subgraphs[0].tensors
         resized = {each.index for each in stored if each.shape != head.tensors[each.index].shape}
         self._layers = [

@@ -31,7 +31,11 @@ class _Trial(NamedTuple):
 class BandTrials:
     """The trials of one model, which has its operators in their final order."""
 
-    def __init__(self, start: Candidate, judge: Judge, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, start: Candidate, judge: Judge, progress: Callable[[str], None], rivals: int
+    ) -> None:
+        """It shares the allowance of trials with so many other starts."""
+        self._share = 1 + rivals
         self._start, self._judge, self._progress = start, judge, progress
         head = head_of(start.model, judge.runtime, judge.lasting)
         self._search = BandSearch(start.model, judge.runtime, head, live_in_place(head))
@@ -57,7 +61,9 @@ class BandTrials:
                 trials.append(trial)
                 to_beat = min(to_beat, trial.candidate.minimum)
                 yield trial.candidate
-        for trial in sorted(trials, key=lambda each: each.candidate.minimum)[:_FINALISTS]:
+        for trial in sorted(trials, key=lambda each: each.candidate.minimum)[
+            : max(_FINALISTS // self._share, 1)
+        ]:
             could_win = trial.candidate.minimum - trial.waste < to_beat
             if could_win and (again := self._trial(trial.choice, trial.upwards, THOROUGH)):
                 to_beat = min(to_beat, again.candidate.minimum)
@@ -73,7 +79,8 @@ class BandTrials:
         return self._start.allocation.tail + self._lasting + self._search.size_of(choice)
 
     def _may_try(self) -> bool:
-        return self._trials < _MAX_TRIALS and self._operators < _MAX_TRIED_OPERATORS
+        share = self._share
+        return share * self._trials < _MAX_TRIALS and share * self._operators < _MAX_TRIED_OPERATORS
 
     def _in_best_directions(self, choice: Choice) -> _Trial | None:
         """Turns the parts round from one of them on, for as long as the head has large gaps."""
