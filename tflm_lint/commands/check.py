@@ -18,6 +18,7 @@ from tflm_lint.analysis.deployments import Flags
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.gather import gather_facts, with_source_facts
 from tflm_lint.analysis.locations import SourceLocator
+from tflm_lint.analysis.manifests import notes_by_esp_nn, with_manifests
 from tflm_lint.analysis.model_set import declared_model_files
 from tflm_lint.analysis.summaries import margin_rows, policy_of, summarise, with_proof
 from tflm_lint.commands.options import (
@@ -77,6 +78,7 @@ def check(
     inputs = _read_inputs([fspath(file) for file in files], settings, unpack=flags.replay)
     if arena and not inputs.firmware and arena_size is None:
         raise InputError("--arena names a symbol, and no firmware was given; use --arena-size")
+    settings = with_manifests(settings, inputs.manifests, not (profile or inputs.firmware))
     facts = gather_facts(inputs, settings, profile, flags, progress)
     report = _unjudged(facts, inputs, strict, baseline)
     if earlier is not None:
@@ -133,7 +135,11 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         policy=policy_of(facts.config, strict),
         declared=declared_figures(facts),
         symbols=facts.ledger.symbols,
-        notes=(*inputs.notes, *_replay_notes(facts)),
+        notes=(
+            *inputs.notes,
+            *_replay_notes(facts),
+            *notes_by_esp_nn(facts.deployments, inputs.manifests),
+        ),
         unused_inputs=inputs.unused,
         has_firmware=inputs.firmware is not None,
     )

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from tflm_lint.config import DeclaredDeployment
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.files import read_bytes
 from tflm_lint.core.sizes import GIB, MIB
 from tflm_lint.image.firmware import Architecture, Firmware, LinkMap, OtherLinkError
 from tflm_lint.loading import file_types
+from tflm_lint.loading.manifest import is_json, read_manifest
 from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.graph import ModelError
 from tflm_lint.model.reader import has_marker, read_model, starts_like_model
@@ -34,6 +36,7 @@ class Inputs(NamedTuple):
     files: tuple[Input, ...]
     notes: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # maps, given or beside the image, that were set aside
+    manifests: tuple[DeclaredDeployment, ...] = ()
 
 
 class _File(NamedTuple):
@@ -43,6 +46,7 @@ class _File(NamedTuple):
     image: Firmware | None = None
     link_map: LinkMap | None = None
     models: tuple[ModelSource, ...] = ()
+    manifest: DeclaredDeployment | None = None
 
 
 def read_inputs(
@@ -50,8 +54,14 @@ def read_inputs(
 ) -> Inputs:
     """`default_models` are read too, unless one of `paths` is a model. `unpack` emulates code."""
     files = [_read(path) for path in _distinct(paths)]
-    if default_models and not any(file.models for file in files):
-        files += [_read(path) for path in _distinct([*paths, *default_models])[len(files) :]]
+    manifests = tuple(file.manifest for file in files if file.manifest)
+    named = [manifest.model or "" for manifest in manifests]
+    if not (named or any(file.models for file in files)):
+        named = list(default_models)
+    for manifest in manifests:
+        if not has_marker(_content(manifest.model or "")):
+            raise InputError(f"{manifest.location.path}: {manifest.model} is no .tflite file")
+    files += [_read(path) for path in _distinct([*paths, *named])[len(files) :]]
     found = [model for file in files for model in file.models]
     models = named_apart(
         found, lambda m: m.array and f"{m.name} at {m.path}:{m.array.location.line}"
@@ -61,13 +71,15 @@ def read_inputs(
         if alone := _only([file.link_map for file in files if file.link_map]):
             built = Architecture(alone.machine)
             image = Firmware(alone.path, built, alone.sections, alone.symbols, link_map=alone)
-        return Inputs(image, models, tuple(file.record for file in files))
+        return Inputs(image, models, tuple(file.record for file in files), manifests=manifests)
     image, chosen, notes = _with_map(image, [file for file in files if file.link_map])
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
     image = with_initial_data(image) if unpack else image
     given = (file.record.path for file in files if file.link_map)
     unused = (*given, *map(str, _maps_beside(Path(image.path))))
-    return Inputs(image, models, tuple(file.record for file in used), tuple(notes), unused)
+    return Inputs(
+        image, models, tuple(file.record for file in used), tuple(notes), unused, manifests
+    )
 
 
 def _read(path: str) -> _File:
@@ -121,6 +133,8 @@ def _library(path: str, archive: bytes | None) -> _File | None:
 def _read_text(path: str, text: str, digest: str) -> _File:
     from tflm_lint.image.maps import is_map, read_map
 
+    if is_json(text):
+        return _File(Input(path, "manifest", digest), manifest=read_manifest(path, text))
     if is_map(text):
         return _File(Input(path, "map", digest), link_map=read_map(path, text))
 

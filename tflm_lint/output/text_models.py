@@ -65,7 +65,8 @@ def _arena_rows(report: Report, deployment: DeploymentSummary) -> Iterator[tuple
     basis = ", ".join(filter(None, (need.basis, deployment.kernels)))
     room = f" of the {in_bytes(arena.size)} given" if arena else _of(report, "ram")
     yield "Arena", f"{in_bytes(need.minimum)}{room} ({basis})"
-    if deployment.recommended:
+    # A manifest sets the size of an arena that ESPHome allocates.
+    if deployment.recommended and all(file.kind != "manifest" for file in report.inputs):
         size, margin = deployment.recommended // KIB, report.policy.margins.get("arena")
         yield "Declare", f"`alignas(16) uint8_t tensor_arena[{size} * 1024];` for a {margin} margin"
 

@@ -7,6 +7,7 @@ from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.fixes.requests import Help, MakeStatic, ResizeArena
 from tflm_lint.fixes.room import Plan, is_array, purpose
 from tflm_lint.image.names import short_name
+from tflm_lint.loading.manifest import SIZE_KEY
 from tflm_lint.rules.rule import Facts, Problem, Site
 
 
@@ -40,7 +41,7 @@ def about(deployment: Deployment, arena: Arena, message: str, fix: Help) -> Prob
     if arena.lost_to_alignment:
         notes.append(f"{in_bytes(arena.lost_to_alignment)} of it are lost to alignment")
     if deployment.arena_is_guessed:
-        notes.append("nothing shows which arena this model uses, so this is the roomiest")
+        notes.append("nothing shows which arena this model uses, so this is the largest")
     return replace(arena_problem(deployment, arena, message, fix), label=label, notes=tuple(notes))
 
 
@@ -58,6 +59,8 @@ def resize(facts: Facts, arena: Arena) -> Help:
     if arena.storage == "declared":
         value = str(size) if size % KIB else f"{kib}K"
         setting = f'arena-size = "{value}"' if arena.location else f"--arena-size {value}"
+        if arena.location and arena.location.path.lower().endswith(".json"):
+            return f'set `"{SIZE_KEY}": {size}` {keeps}'
         return f"make the arena `{spelled}` bytes (`{setting}`) {keeps}"
     where = f" in {short_name(arena.owner)}()" if arena.owner and not is_array(arena) else ""
     what = arena.name if is_array(arena) else "the arena"
