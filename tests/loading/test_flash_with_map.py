@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support import flash_builder as build
+from tests.support import xtensa_programs as x
 from tests.support.command import status
 from tests.support.paths import FIRMWARE, REAL_IMAGES, ROOT, needs_real_images
 from tflm_lint import InputError, check
@@ -98,6 +99,34 @@ def test_an_image_for_another_espressif_core_is_a_mismatch(tmp_path):
     image = flashed(XTENSA / "healthy.elf", "esp", tmp_path)
     assert status(check(image, target="esp32"), "target-mismatch") == "failed"
     assert status(check(image, target="esp32-s3"), "target-mismatch") == "passed"
+
+
+LITERALS_FIRST = """
+Name             Origin             Length             Attributes
+*default*        0x00000000         0xffffffff
+
+.flash.text     0x42000020       0x38
+ .text.hidden   0x42000020        0xc libpp.a(pm.o)
+ .iram1.3       0x4200002c        0xc libpp.a(pm.o)
+ .text.shown    0x42000038       0x20 libpp.a(pm.o)
+                0x4200003c                shown
+OUTPUT(app.elf elf32-xtensa-le)
+"""
+
+
+def test_xtensa_functions_are_found_after_the_literals_in_their_sections(tmp_path):
+    leaf = bytes(4) + x.entry(32) + x.RETW + bytes(2)
+    pointer = (0x42000024).to_bytes(4, "little")
+    call = (0x25 | (-4 & 0x3FFFF) << 6).to_bytes(3, "little")
+    code = 2 * leaf + (pointer + x.entry(32) + call + x.RETW).ljust(0x20, b"\0")
+    (tmp_path / "app.bin").write_bytes(build.esp(0x4200003C, [(0x42000020, code)]))
+    (tmp_path / "app.map").write_text(LITERALS_FIRST)
+    symbols = read_inputs([tmp_path / "app.bin"]).firmware.symbols
+    assert {s.name: s.address for s in symbols} == {
+        "hidden": 0x42000024,
+        "pm@0x42000030": 0x42000030,
+        "shown": 0x4200003C,
+    }
 
 
 @needs_real_images

@@ -33,8 +33,10 @@ def join(path: str, image: FlashImage, link_map: LinkMap) -> Firmware:
 def _require_same_code(program: Program) -> None:
     """Once code has moved, its calls lead into the middle of the functions that the map lists."""
     exact = {a: s for a, s in sorted(program.layout.functions.items()) if not s.size_is_bound}
+    # A static is known only by its section, which may start with literals.
+    strays = {a for a, s in exact.items() if not (s.is_local or program.may_start_function(a))}
+    exact = {a: s for a, s in exact.items() if a in strays or program.may_start_function(a)}
     short = [address for address, symbol in exact.items() if symbol.size <= _LONGEST_SAMPLED]
-    strays = {address for address in exact if not program.may_start_function(address)}
     for function in short[:: len(short) // _SAMPLE + 1]:
         for call in program.body(function).instructions.values():
             holder = program.layout.extent(call.target).start if call.target else None

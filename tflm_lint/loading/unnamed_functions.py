@@ -58,22 +58,31 @@ def with_unnamed_functions(program: Program, constants: set[int]) -> Firmware:
     used = sorted({*pointers, *program.branch_targets()})
     added: list[Symbol] = []
     ends: dict[int, int] = {}
-    for part in _with_fragments_joined(
-        firmware.link_map.contributions if firmware.link_map else ()
-    ):
-        first, end = program.layout.functions.get(part.address), part.address + part.size
-        if holds_functions(part.name) and (first is None or first.size_is_bound):
-            known = {*_within(listed, part)}
-            starts = list(_starts(program, part.address, known, _within(used, part)))
-            ends.update(pairwise([*starts, end]))
+    moved: dict[Symbol, Symbol] = {}
+    parts = firmware.link_map.contributions if firmware.link_map else ()
+    for part in filter(lambda part: holds_functions(part.name), _with_fragments_joined(parts)):
+        first, known = program.layout.functions.get(part.address), {*_within(listed, part)}
+        starts_with_code = program.may_start_function(part.address)
+        if first and first.is_local and not starts_with_code and len(known) == 1:
+            moved[first] = _after_literals(program, first, _within(used, part))
+        elif first is None or first.size_is_bound:
+            opening = {part.address} if starts_with_code else set()
+            starts = list(_starts(program, known | opening, _within(used, part)))
+            ends.update(pairwise([*starts, part.address + part.size]))
             added += (_symbol(part, start, ends[start]) for start in starts if start not in known)
     shortened = (
         symbol._replace(size=ends[symbol.address] - symbol.address)
         if symbol.kind == "function" and symbol.address in ends
-        else symbol
+        else moved.get(symbol, symbol)
         for symbol in firmware.symbols
     )
     return replace(firmware, symbols=(*shortened, *added))
+
+
+def _after_literals(program: Program, function: Symbol, used: Sequence[int]) -> Symbol:
+    """Espressif's radio libraries keep a function's literals at the start of its section."""
+    start = next(filter(program.may_start_function, used), function.address)
+    return function._replace(address=start, size=function.end - start)
 
 
 def _with_fragments_joined(parts: Sequence[Contribution]) -> Iterator[Contribution]:
@@ -90,12 +99,11 @@ def _within(addresses: Sequence[int], part: Contribution) -> Sequence[int]:
     return addresses[first:last]
 
 
-def _starts(program: Program, first: int, known: set[int], used: Sequence[int]) -> Iterator[int]:
+def _starts(program: Program, known: set[int], used: Sequence[int]) -> Iterator[int]:
     """An address that is used starts a function if the one before cannot run that far."""
-    current, reach = first, None
-    yield first
-    for address in sorted({*known, *filter(program.may_start_function, used)} - {first}):
-        if address not in known:
+    current, reach = None, None
+    for address in sorted({*known, *filter(program.may_start_function, used)}):
+        if address not in known and current is not None:
             reach = reach or _reach(program, current)
             if address <= reach or not program.layout.data.isdisjoint((address, address & -WORD)):
                 continue

@@ -5,12 +5,14 @@ of a static in a GNU map, and the only mangled name in a map that demangles.
 """
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
 from tflm_lint.image.firmware import Contribution, Symbol
+from tflm_lint.image.names import qualified_name
 
 Content = Literal["code", "constant", "data", "zero"]
 
@@ -73,8 +75,16 @@ def with_names_from_sections(
     named = [(name, part) for part in contributions if (name := symbol_in(part.name))]
     # A function's jump tables and literals go in a data section that bears its name.
     functions = {name for name, part in named if symbol_kind(part.name) == "function"}
+    starts = sorted(sized)
     for name, part in named:
         listed, kind = sized[part.address], symbol_kind(part.name)
+        if kind == "function" and not listed:
+            # On Xtensa its literals may come first.
+            later = starts[(at := bisect_left(starts, part.address)) : at + 1]
+            if later and later[0] < part.address + part.size:
+                first = sized[later[0]]
+                is_it = qualified_name(first[0].name) == qualified_name(name)
+                listed = first if is_it else listed
         if kind == "object" and name in functions:
             continue
         if not listed:
