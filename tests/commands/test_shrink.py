@@ -7,6 +7,7 @@ import pytest
 from tests.support.command import run, write_config
 from tests.support.model_builder import chain
 from tests.support.paths import MODELS, ROOT
+from tests.support.random_networks import Network
 from tflm_lint.model.reader import read_model
 from tflm_lint.shrink.report import Verification
 from tflm_lint.shrink.verify import MismatchError
@@ -54,6 +55,17 @@ def test_fit_stops_at_the_cheapest_rewrite_that_fits():
     (loose, few), (_, many) = kinds("9K"), kinds("7100")
     assert "bands" in loose
     assert few < many
+
+
+@pytest.mark.parametrize(("runtime", "slices"), [("2021-07", False), ("2022-07", True)])
+def test_only_operators_that_the_runtime_has_are_added(out, tmp_path, runtime, slices):
+    network = Network(0, "INT8")
+    network.pool(network.conv(network.map((1, 49, 39, 1)), 16), size=(4, 4), stride=4)
+    options = ("--runtime", runtime)
+    report = shrink(*options, "--format=json", model=network.save(tmp_path / "odd.tflite")).json
+    assert report["after"]["minimum"] < report["before"]["minimum"] / 2
+    assert ("SLICE" in [each["operator"] for each in report["added_operators"]]) == slices
+    assert run("check", out, *options).code == 0
 
 
 def test_nothing_is_written_when_nothing_fits(out):

@@ -65,6 +65,15 @@ def test_a_runtime_that_would_not_follow_the_plan_gets_none(family, year):
     assert reason.endswith(str(year))
 
 
+def test_a_kernel_that_is_known_to_miscompute_is_not_moved():
+    network = Network(0, "INT8")
+    network.pool(network.conv(network.map((1, 32, 32, 16)), 32, (4, 4)))
+    assert "bands" in kinds(shrunk(network.read(), "esp-nn"))
+    result = shrunk(network.read(), "esp-nn-s3")
+    assert kinds(result) == {"flash"}
+    assert "CONV_2D lacks its last row or column of padding" in result.left_alone[0]
+
+
 def test_state_carries_over_as_before(outputs_of):
     """A convolution over the last inputs, as in a streaming model."""
     network = Network(0, "FLOAT32")

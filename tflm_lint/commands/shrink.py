@@ -77,6 +77,7 @@ def shrink_model(
         fit=goal.fit,
         assumptions=(
             *toolchain.assumptions,
+            *toolchain.doubts,
             *(f"{name} is not modelled" for name in simulation.unmodelled),
         ),
     )

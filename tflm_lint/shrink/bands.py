@@ -75,8 +75,8 @@ class _Work(NamedTuple):
 class BandWriter:
     """Builds the operators and tensors of bands."""
 
-    def __init__(self, subgraph: Subgraph) -> None:
-        self._subgraph = subgraph
+    def __init__(self, subgraph: Subgraph, may_slice: bool = True) -> None:
+        self._subgraph, self._may_slice = subgraph, may_slice
         self._tensors = list(subgraph.tensors)
         self._operators: list[Operator] = []
         self._constants: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
@@ -226,7 +226,7 @@ class BandWriter:
         if rows == piece.rows:
             return piece
         if (piece.tensor, rows) not in self._cuts:
-            if self._is_quicker_to_split(piece, rows):
+            if not self._may_slice or self._is_quicker_to_split(piece, rows):
                 self._split(piece, [rows])
             else:
                 self._slice(piece, rows)

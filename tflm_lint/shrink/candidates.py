@@ -1,6 +1,7 @@
 """Rewritten models, as the runtime model judges them."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import NamedTuple
 
 from tflm_lint.model.graph import Model
@@ -34,7 +35,6 @@ class Judge:
         self._original = original
         self.runtime = runtime
         self.lasting = lasting_inputs(original.model, runtime)
-        self._faults: dict[str, set[str]] = {}  # the original's, by kernel library
 
     def planned(
         self,
@@ -58,16 +58,17 @@ class Judge:
 
     def candidate(self, model: Model, rewrites: tuple[Rewrite, ...]) -> Candidate | None:
         """None if the model has a new fault, or needs more than the original."""
-        allocation = self.allocation(model, self.runtime)
+        allocation = self.allocation(model)
         if allocation is None or allocation.minimum > self._original.minimum:
             return None
         return Candidate(model, allocation, rewrites)
 
-    def allocation(self, model: Model, runtime: Runtime) -> Allocation | None:
+    def allocation(self, model: Model) -> Allocation | None:
         """None if the model has a fault that the original does not have."""
-        simulation = simulate(model, runtime)
-        if simulation.faults and runtime.kernels not in self._faults:
-            known = simulate(self._original.model, runtime).faults
-            self._faults[runtime.kernels] = {fault.cause for fault in known}
-        is_sound = all(each.cause in self._faults[runtime.kernels] for each in simulation.faults)
+        simulation = simulate(model, self.runtime)
+        is_sound = all(fault.cause in self._known_faults for fault in simulation.faults)
         return simulation.allocation if is_sound else None
+
+    @cached_property
+    def _known_faults(self) -> set[str]:
+        return {fault.cause for fault in simulate(self._original.model, self.runtime).faults}

@@ -9,7 +9,10 @@ from tflm_lint.runtime.kernels.catalogue import kernel_for
 from tflm_lint.runtime.offline_plan import has_offline_plan
 from tflm_lint.runtime.planners import PLANNERS
 from tflm_lint.runtime.results import Fault
+from tflm_lint.runtime.revisions.history import GAPS
+from tflm_lint.runtime.revisions.limitations import Requirements
 from tflm_lint.runtime.settings import Runtime
+from tflm_lint.runtime.wrong_results import check_results
 
 _PLANS = date(2020, 7, 1)  # added in the spring of 2020
 _PLANS_OF_SUBGRAPHS = date(2023, 3, 29)  # TFLM's commit e60e8caf5
@@ -22,7 +25,24 @@ def stops_the_model(fault: Fault) -> bool:
     is_custom = fault.operator is not None and fault.operator.name not in OPERATOR_CODES
     if fault.kind == "unsupported" and is_custom:
         return False
-    return not fault.needs_assertions and str(fault.kind) != "wrong-result"
+    return not fault.needs_assertions
+
+
+def silent_defects(model: Model, runtime: Runtime) -> set[str]:
+    """What `check` would report beside faults: wrong results, and what an old TFLM lacks."""
+    defects = {wrong.cause for wrong in check_results(model, runtime).wrong}
+    if runtime.age.period.before:
+        lacking = Requirements(model).limitations(runtime.age, runtime.kernels)
+        defects |= {each.subject for each in lacking if each.is_certain or runtime.age.period.since}
+    return defects
+
+
+def has_slice(runtime: Runtime) -> bool:
+    added = (gap.closed for gap in GAPS if gap.operator == "SLICE" and not gap.feature)
+    period = runtime.age.period
+    return not period.before or all(
+        period.is_since(day) if period.since else period.before > day for day in added
+    )
 
 
 def why_untouched(model: Model, runtime: Runtime) -> str | None:
@@ -58,6 +78,9 @@ def why_arena_stays(model: Model, runtime: Runtime) -> str | None:
             return f"the arena's layout, because {operator.name} decides at run time what is live"
         if operator.is_custom and operator.name in _OWN_THEIR_OUTPUTS:
             return f"the arena's layout, because {operator.name} keeps state in its output"
+    for wrong in check_results(model, runtime).wrong:
+        if wrong.of_library:  # what it computes then depends on its shapes and on its neighbours
+            return f"the arena's layout, because {wrong.operator.name} {wrong.cause}"
     if not _writes_once_before_reading(model.subgraphs[0]):
         return "the arena's layout, because a tensor is written twice, or read before it is written"
     return None

@@ -1,7 +1,7 @@
 """Tries the rewrites, cheapest first. Estimates rank them, and the runtime model decides."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -15,12 +15,11 @@ from tflm_lint.runtime.settings import Runtime
 from tflm_lint.shrink.buffers import head_of, lasting_inputs
 from tflm_lint.shrink.candidates import QUICK, THOROUGH, Candidate, Judge
 from tflm_lint.shrink.channels import in_groups, useful_splits
-from tflm_lint.shrink.limits import why_arena_stays, why_state_stays, why_untouched
+from tflm_lint.shrink.limits import silent_defects, why_arena_stays, why_state_stays, why_untouched
 from tflm_lint.shrink.plan import live_in_place
 from tflm_lint.shrink.report import Rewrite
 from tflm_lint.shrink.trials import BandTrials
 from tflm_lint.shrink.trim import trimmed
-from tflm_lint.vocabulary import KERNEL_LIBRARIES
 
 DEFAULT_EXTRA_WORK = Fraction(1, 5)
 
@@ -139,7 +138,7 @@ class _Search:
             which = f"{len(widths)} convolutions run" if len(widths) > 1 else "1 convolution runs"
             rewrite = Rewrite("channels", f"{which} in groups of channels, for less scratch")
             grouped = with_main(model, in_groups(model.subgraphs[0], widths))
-            if found := self._judge.allocation(grouped, self._runtime):
+            if found := self._judge.allocation(grouped):
                 yield Candidate(grouped, found, (*rewrites, rewrite))
 
     def _reordered(self, start: Candidate) -> Iterator[Candidate]:
@@ -160,12 +159,9 @@ class _Search:
         confirmed = self._judge.candidate(model, rewrites)
         if confirmed is None or not self._judge.lasting <= lasting_inputs(model, self._runtime):
             return None
-        # Bands change shapes, on which the defects of other kernel libraries depend.
-        if any(rewrite.kind in ("bands", "channels") for rewrite in rewrites):
-            for library in KERNEL_LIBRARIES:
-                if self._judge.allocation(model, replace(self._runtime, kernels=library)) is None:
-                    return None
-        return confirmed
+        defects = silent_defects(model, self._runtime)
+        is_sound = not defects or defects <= silent_defects(original.model, self._runtime)
+        return confirmed if is_sound else None
 
 
 def _describe_trimming(original: Model, model: Model) -> Rewrite:

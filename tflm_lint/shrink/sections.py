@@ -20,6 +20,7 @@ from tflm_lint.shrink.bands import Banding, BandWriter, EmptyBandError, aligned_
 from tflm_lint.shrink.buffers import Head
 from tflm_lint.shrink.estimate import Estimate, LayerCost, Section, estimates
 from tflm_lint.shrink.layers import Layer, Rows, layer_of, row_count
+from tflm_lint.shrink.limits import silent_defects
 
 _MAX_LAYERS = 20  # in one section
 _MAX_SECTIONS = 4000  # bounds the search to a few seconds
@@ -214,7 +215,11 @@ def _measure(layer: Layer, model: Model, runtime: Runtime) -> LayerCost | None:
         except EmptyBandError:
             return None
         arena = create_allocator(runtime)
-        nodes = PreparedModel(replace(model, subgraphs=(band,)), arena).nodes
+        alone = replace(model, subgraphs=(band,))
+        nodes = PreparedModel(alone, arena).nodes
+        # A PAD and another padding may run into a defect, or need a newer TFLM.
+        if len(nodes) > 1 and silent_defects(alone, runtime):
+            return None
         made = layer.rows_for(rows)[1]
         found.append((int(made.end - made.start), sum(nodes[-1].scratch_sizes)))
     if any(not fault.needs_assertions for node in nodes for fault in node.faults):

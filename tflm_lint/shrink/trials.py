@@ -8,6 +8,7 @@ from tflm_lint.model.editing import with_main
 from tflm_lint.shrink.bands import Banding, BandWriter, EmptyBandError
 from tflm_lint.shrink.buffers import head_of
 from tflm_lint.shrink.candidates import QUICK, THOROUGH, Candidate, Judge
+from tflm_lint.shrink.limits import has_slice
 from tflm_lint.shrink.plan import live_in_place
 from tflm_lint.shrink.report import Rewrite
 from tflm_lint.shrink.sections import BandSearch, Choice
@@ -112,8 +113,9 @@ class BandTrials:
 
     def _build(self, bandings: Sequence[Banding], effort: int) -> Candidate | None:
         model, _, rewrites = self._start
+        writer = BandWriter(model.subgraphs[0], has_slice(self._judge.runtime))
         try:
-            main, kept_rows = BandWriter(model.subgraphs[0]).rewritten(bandings)
+            main, kept_rows = writer.rewritten(bandings)
         except EmptyBandError:
             return None
         rewrites += tuple(map(_describe, bandings))
