@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import TYPE_CHECKING
 
 from tflm_lint.core.sizes import MIB
 from tflm_lint.image.firmware import Firmware, Symbol
@@ -12,6 +13,9 @@ from tflm_lint.image.names import qualified_name, short_name
 from tflm_lint.linked.symbol_index import LTO_UNIT
 from tflm_lint.report import LONGEST_QUOTE, Location
 from tflm_lint.source.tree import HEADERS, SourceTree, declarations_in, read_start
+
+if TYPE_CHECKING:
+    from tflm_lint.source.cpp.project import Project
 
 _LARGEST_QUOTED_FILE = 16 * MIB
 
@@ -49,6 +53,13 @@ class SourceLocator:
 
             self._dwarf = Declarations(firmware)
         self._found: dict[Symbol, Location | None] = {}
+
+    @cached_property
+    def project(self) -> "Project":
+        """The source as C++, which only some runs need."""
+        from tflm_lint.source.cpp.project import Project
+
+        return Project(self.tree)
 
     def declaration(self, symbol_name: str | None) -> Location | None:
         """Where DWARF says that a symbol is declared, else where the source tree shows it."""

@@ -8,7 +8,6 @@ from tflm_lint.image.names import short_name
 from tflm_lint.model.source import ModelSource
 from tflm_lint.report import Location
 from tflm_lint.source.cpp.declarations import Declaration, declarations_in
-from tflm_lint.source.cpp.project import Project
 from tflm_lint.source.cpp.syntax import SourceFile
 from tflm_lint.source.edits.patch import NoEditError
 
@@ -21,7 +20,7 @@ class Places:
     def __init__(self, facts: Facts, locator: SourceLocator) -> None:
         self._facts = facts
         self._locator = locator
-        self.project = Project(locator.tree)
+        self.project = locator.project
 
     @property
     def image_path(self) -> str:

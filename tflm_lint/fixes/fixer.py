@@ -15,6 +15,7 @@ from tflm_lint.report import Edit, Fix
 from tflm_lint.runtime.kernels.catalogue import kernel_for, kernels_of
 from tflm_lint.source.constants import Constants
 from tflm_lint.source.cpp.declarations import Declaration
+from tflm_lint.source.cpp.project import name_of
 from tflm_lint.source.edits import qualifiers
 from tflm_lint.source.edits.arena import ArenaSource, Buffer, resize_template
 from tflm_lint.source.edits.model_array import check_holds, embed_again
@@ -23,6 +24,7 @@ from tflm_lint.source.edits.resolver import choose_resolver, resolvers
 from tflm_lint.source.edits.stacks import resize_setting, resize_task
 from tflm_lint.source.interpreters import constructions, local_interpreters
 from tflm_lint.source.settings import Settings
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 
 class Fixer:
@@ -49,7 +51,9 @@ class Fixer:
         for file in dict.fromkeys(replacement.file for replacement in patch.replacements):
             if reason := self._project.why_not_edited(file):
                 raise NoEditError(f"{file.path} {reason}")
-        description = " ".join(filter(None, (patch.description, request.purpose)))
+        description = (
+            " ".join(filter(None, (patch.description, request.purpose))) + patch.afterthought
+        )
         return Fix(description, tuple(map(_edit, dict.fromkeys(patch.replacements))))
 
     def _patch(self, request: requests.Request, constants: Constants) -> Patch:
@@ -78,9 +82,11 @@ class Fixer:
         if qualifiers.asks_for_alignment(array):
             return patch
         try:
-            return joined([patch, qualifiers.aligned(self._project, array, is_afterthought=True)])
+            added = qualifiers.aligned(self._project, array).replacements
         except NoEditError:
             return patch
+        afterthought = f", and align `{name_of(array)}` to {ARENA_ALIGNMENT} bytes"
+        return Patch(patch.description, (*patch.replacements, *added), afterthought)
 
     def _arena(self, constants: Constants, arena: Arena) -> tuple[ArenaSource, Buffer]:
         holder = self._places.variable(arena.symbol) if arena.symbol else None

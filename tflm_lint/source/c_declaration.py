@@ -41,10 +41,10 @@ def declaration_of(source: Source, array: Initialised, is_alone: bool) -> ArrayD
 
 def is_length_of(constant: str, array: str) -> bool:
     """`model_size` beside `model_data` may mean anything, but `model_len` is what xxd writes."""
-    stems = _folded(array), _folded(array).removesuffix("data")
+    stems = folded(array), folded(array).removesuffix("data")
     wanted = {stem + suffix for stem in stems for suffix in _LENGTH_SUFFIXES}
-    return _folded(constant) in wanted and (
-        _folded(constant).startswith(stems[0]) or constant.endswith("_len")
+    return folded(constant) in wanted and (
+        folded(constant).startswith(stems[0]) or constant.endswith("_len")
     )
 
 
@@ -141,6 +141,6 @@ def _constants(source: Source, array: Initialised) -> Iterator[tuple[str, str, i
         yield macro, body, source.macro_positions[macro]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """`g_model_len`, `kModelLen` and `MODEL_LEN` are the same."""
     return re.sub(r"^(?:[gsGS]_|k(?=[A-Z]))|_", "", name).lower()

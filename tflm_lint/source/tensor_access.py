@@ -55,7 +55,7 @@ class Access(NamedTuple):
 
 def types_named(file: SourceFile) -> set[str]:
     """The types of all its accesses, and perhaps more. This needs no parse."""
-    if "data" not in file.text and "_tensor" not in file.text and "Data" not in file.text:
+    if not any(_spelling(match) in _TYPES for match in _ACCESS.finditer(file.text)):
         return set()
     return {_TYPES[name] for m in _ACCESS.finditer(file.code) if (name := _spelling(m)) in _TYPES}
 

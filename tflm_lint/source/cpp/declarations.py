@@ -178,6 +178,8 @@ def declarations_in(file: SourceFile, name: str) -> tuple[Declaration, ...]:
 
 
 def macros_in(file: SourceFile, name: str) -> list[Macro]:
+    if name not in file.text:
+        return []
     pattern = re.compile(rf"\s++({re.escape(name)})\s++(.*?)\s*$")
     rests = (directive.rest for directive in file.directives if directive.word == "define")
     found = (pattern.match(file.code, rest.start, rest.end) for rest in rests)

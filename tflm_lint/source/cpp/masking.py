@@ -57,6 +57,8 @@ def _masked(match: re.Match[str]) -> str:
 
 def without_dead_code(code: str) -> str:
     """With each `#if 0` branch blank."""
+    if not re.search(r"if\s++0", code):
+        return code
     dead, start, depth = [], 0, 0
     for directive in directives_in(code):
         word = directive.word

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from tflm_lint.source.cpp.declarations import Declaration
 
 NAMES = ("identifier", "field_identifier", "type_identifier", "namespace_identifier")
-_INCLUDED = re.compile(r"""\s*+["<]([^">\n]++)""")
+_INCLUDE = re.compile(r"""#[ \t]*+include[ \t]*+["<]([^">\n]++)""")
+_MOST_INCLUDES = 1000
 
 
 @cache
@@ -54,9 +56,15 @@ class SourceFile:
         return "\r\n" if "\r\n" in self.text else "\n"
 
     @cached_property
-    def includes(self) -> dict[str, masking.Directive]:
-        found = ((_INCLUDED.match(self.text, d.rest.start), d) for d in self.directives)
-        return {m[1].replace("\\", "/"): d for m, d in found if m and d.word == "include"}
+    def includes(self) -> dict[str, int]:
+        """What each `#include` names, and where. An SDK's headers are too large to mask for it."""
+        text, found = self.text, {}
+        for match in islice(_INCLUDE.finditer(text), _MOST_INCLUDES):
+            start = match.start()
+            before = text[text.rfind("\n", 0, start) + 1 : start].strip(" \t\xef\xbb\xbf")
+            if not before and text.rfind("/*", 0, start) <= text.rfind("*/", 0, start):
+                found[match[1].replace("\\", "/")] = start
+        return found
 
     @cached_property
     def _root(self) -> "tree_sitter.Node":
@@ -64,7 +72,9 @@ class SourceFile:
 
     def positions(self, pattern: str) -> list[Span]:
         """Each whole word that `pattern` matches, in code and in directives."""
-        return [Span(*m.span()) for m in re.finditer(rf"(?:{pattern})\b", self.code) if _starts(m)]
+        word = re.compile(rf"(?:{pattern})\b")
+        matches = word.finditer(self.code) if word.search(self.text) else ()
+        return [Span(*match.span()) for match in matches if _starts(match)]
 
     def mentions(self, pattern: str) -> list["Node"]:
         """The names in the syntax tree that `pattern` matches."""

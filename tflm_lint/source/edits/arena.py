@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tflm_lint.source.constants import Constants
 from tflm_lint.source.cpp.calls import Call, call_around, variable_in
 from tflm_lint.source.cpp.declarations import Declaration, declared_by, size_of_type
-from tflm_lint.source.cpp.project import name_of
+from tflm_lint.source.cpp.project import is_header, name_of
 from tflm_lint.source.cpp.syntax import Node, SourceFile
 from tflm_lint.source.edits.patch import NoEditError, Patch
 from tflm_lint.source.edits.sizes import Size, resize, unmatched
@@ -40,6 +41,14 @@ class ArenaSource:
         self._constants = constants
         self._project = constants.project
         self._files = files
+
+    @cached_property
+    def _own_files(self) -> list[SourceFile]:
+        """Without the headers that only headers include: an SDK has many, and no arena in them."""
+        units = [file for file in self._files if not is_header(file)] or self._files[:1]
+        direct = (h for f in units for name in f.includes for h in self._project.header(f, name))
+        own = {*units, *direct, *(file for file in self._files if "tflite" in file.text)}
+        return [file for file in self._files if file in own]
 
     def named(self, variable: Declaration, size: int, is_bound: bool) -> Buffer:
         """`size` is that of the image's symbol, or with `is_bound` the most that it may be."""
@@ -75,7 +84,9 @@ class ArenaSource:
 
     def model_copies(self) -> list[Declaration]:
         """The arrays that are given to `GetModel`."""
-        arrays = (declared_by(name) for file in self._files for name in file.mentions(_SUBSCRIPTED))
+        arrays = (
+            declared_by(name) for file in self._own_files for name in file.mentions(_SUBSCRIPTED)
+        )
         return [
             array
             for array in arrays
@@ -130,7 +141,7 @@ class ArenaSource:
                 raise NoEditError(f"`{name.code}` is also used at {name.place}")
 
     def _arrays(self) -> Iterator[Buffer]:
-        for file in self._files:
+        for file in self._own_files:
             for name in file.mentions(_SUBSCRIPTED):
                 variable = declared_by(name)
                 if variable and variable.dimension and variable.element_size:
@@ -139,7 +150,7 @@ class ArenaSource:
     def _allocated(self) -> list[Buffer]:
         """A pointer may be given memory in several places: in external RAM, or else internal."""
         found: dict[Declaration, Buffer] = {}
-        for file in self._files:
+        for file in self._own_files:
             for allocation, count, unit in self._allocations(file):
                 for variable in self._assigned(allocation):
                     counts = found[variable].counts if variable in found else ()

@@ -7,7 +7,7 @@ from tflm_lint.core.errors import InputError
 from tflm_lint.core.spans import Span
 from tflm_lint.model.graph import Model
 from tflm_lint.source.c_array import read_arrays
-from tflm_lint.source.c_declaration import is_length_of
+from tflm_lint.source.c_declaration import folded, is_length_of
 from tflm_lint.source.constants import Constants
 from tflm_lint.source.cpp.declarations import Declaration, declarations_in, macros_in
 from tflm_lint.source.cpp.project import Definition, Project, name_of
@@ -68,7 +68,7 @@ def _elements(project: Project, array: Declaration) -> tuple[SourceFile, Span]:
     if value is None or array.element_size != 1:
         raise NoEditError(f"`{name_of(array)}` at {array.node.place} is not a list of bytes")
     span = value.span
-    included = [name for name, line in file.includes.items() if line.span.start in span]
+    included = [name for name, start in file.includes.items() if start in span]
     headers = project.header(file, included[0]) if len(included) == 1 else []
     if len(headers) == 1 and not value.children:
         file, span = headers[0], Span(0, len(headers[0].text))
@@ -91,7 +91,10 @@ def _model_in(file: SourceFile, elements: str) -> Model | None:
 def _lengths(constants: Constants, array: Declaration) -> Iterator[Node]:
     """The expressions that may be the array's length, in its file and in its headers."""
     name = name_of(array)
+    stem = folded(name).removesuffix("data")
     for file in constants.project.visible_from(array.file):
+        if file is not array.file and stem not in file.text.lower().replace("_", ""):
+            continue
         yield from filter(None, (d.dimension for d in declarations_in(file, name)))
         words = dict.fromkeys(re.findall(r"\b[^\W\d]\w*", file.parsed_text + _defines(file)))
         is_own = file is array.file

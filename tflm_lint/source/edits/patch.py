@@ -29,6 +29,7 @@ class Patch(NamedTuple):
 
     description: str
     replacements: tuple[Replacement, ...]
+    afterthought: str = ""  # describes an edit that is only a precaution
 
 
 def joined(patches: Sequence[Patch]) -> Patch:

@@ -29,7 +29,7 @@ def asks_for_alignment(variable: Declaration) -> bool:
     return "align" in written.replace(name_of(variable), "").lower()
 
 
-def aligned(project: Project, variable: Declaration, is_afterthought: bool = False) -> Patch:
+def aligned(project: Project, variable: Declaration) -> Patch:
     name = _alone(variable)
     if requests := list(_requests(variable)):
         # C++ wants every declaration that has `alignas` to agree.
@@ -42,9 +42,7 @@ def aligned(project: Project, variable: Declaration, is_afterthought: bool = Fal
         )
     keyword = _alignment_keyword(project, variable)
     return Patch(
-        f"add `{keyword}`"
-        if is_afterthought
-        else f"put `{keyword}` before the declaration of `{name}` in {variable.file.path}",
+        f"put `{keyword}` before the declaration of `{name}` in {variable.file.path}",
         (insertion(variable.file, variable.start, f"{keyword} "),),
     )
 
