@@ -15,6 +15,7 @@ from tflm_lint.vocabulary import KERNEL_LIBRARIES, PLANNERS
 
 FILE_NAME = "tflm-lint.toml"
 _LEVELS = ("off", "note", "warning", "error")
+_DEEPEST_RECURSION = 1000
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Config:
     deployments: tuple[DeclaredDeployment, ...] = ()
     stacks: tuple[DeclaredStack, ...] = ()
     calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    recursion: Mapping[str, int] = field(default_factory=dict)
     heap_reserve: int = 0
     flash_reserve: int = 0
     regression_size: int = KIB
@@ -103,6 +105,7 @@ def load_config(path: Path, rule_names: Collection[str]) -> Config:
         *("runtime", "esp-nn"),
         *("firmware", "target", "kernels", "require", "interrupt-nesting", "margins"),
         *("deployment", "stack", "calls", "reserve", "regression", "custom-ops", "rules", "waiver"),
+        "recursion",
     )
     defaults = Config(path)
     firmware = top.file_name("firmware")
@@ -124,6 +127,7 @@ def load_config(path: Path, rule_names: Collection[str]) -> Config:
         deployments=tuple(map(_deployment, top.tables("deployment"))),
         stacks=tuple(map(_stack, top.tables("stack"))),
         calls={caller: calls.texts(caller) for caller in calls.values},
+        recursion=_recursion(top.table("recursion")),
         heap_reserve=reserve.size("heap") or 0,
         flash_reserve=reserve.size("flash") or 0,
         regression_size=defaults.regression_size if growth is None else growth,
@@ -176,6 +180,15 @@ def _stack(table: Table) -> DeclaredStack:
     table.allow("entry", "size", "measured")
     entry = table.require("entry", table.text("entry"))
     return DeclaredStack(_location(table), entry, table.size("size"), table.size("measured"))
+
+
+def _recursion(table: Table) -> dict[str, int]:
+    depths = {name: table.require(name, table.count(name)) for name in table.values}
+    for name, depth in depths.items():
+        if not 1 <= depth <= _DEEPEST_RECURSION:
+            problem = f"give how often it is on the stack at once, from 1 to {_DEEPEST_RECURSION:,}"
+            raise table.error(name, problem)
+    return depths
 
 
 def _custom_op(table: Table) -> DeclaredCustomOp:

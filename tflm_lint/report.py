@@ -283,6 +283,7 @@ class StackSummary:
     interrupts: int | None = None
     measured: int | None = None
     deepest_path: tuple[Frame, ...] = ()
+    assumptions: tuple[str, ...] = ()  # what the bound rests on
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@ import re
 import pytest
 
 from tests.support.command import findings, run, status, write_config
-from tests.support.elf_builder import ALLOC, EXECUTE, FLASH, XTENSA, ElfBuilder
+from tests.support.elf_builder import ALLOC, EXECUTE, FLASH, ElfBuilder
 from tests.support.paths import FIRMWARE, MODELS, REAL_IMAGES, needs_real_images
 from tests.support.stacks import STACK_IMAGES, checked, functions_on, stack_named
 from tflm_lint import check
 
+ARC = 195  # EM_ARC_COMPACT2
 RULES = ("stack-overflow", "stack-margin-low", "stack-unbounded")
-CALLS = '[calls]\nuart_dispatch = ["on_rx", "on_error"]\n'
+CALLS = '[calls]\nuart_dispatch = ["on_rx"]\n'
 
 
 def declared(folder, image, entry, size, more=""):
@@ -90,10 +91,8 @@ def test_calls_chooses_among_candidates(tmp_path, method, rules):
 def test_each_gap_is_named_and_leaves_overflow_unchecked(tmp_path):
     report = checked("gaps", tmp_path)
     (finding,) = findings(report, "stack-unbounded")
-    assert [note.split()[0] for note in finding.notes] == [
-        *("uart_dispatch", "CountDown", "VariableFrame", "Coprocessor")
-    ]
-    assert '`uart_dispatch = ["<target>"]`' in finding.help
+    causes = [note.split()[0] for note in finding.notes]
+    assert causes == ["CountDown", "VariableFrame", "Coprocessor"]
     assert not stack_named(report, "main").complete
     assert status(report, "stack-overflow") == "unchecked"
 
@@ -103,11 +102,11 @@ def test_an_incomplete_bound_can_still_overflow(tmp_path):
     assert set(rules) == {"stack-overflow", "stack-unbounded"}
 
 
-def test_calls_settles_a_pointer(tmp_path):
-    assert not stack_named(declared(tmp_path, "gaps", "Pointer", 2048), "Pointer").complete
-    stack = stack_named(declared(tmp_path, "gaps", "Pointer", 2048, CALLS), "Pointer")
-    assert stack.complete
-    assert functions_on(stack.deepest_path) == ["Pointer", "uart_dispatch", "on_error"]
+def test_calls_overrides_what_is_inferred_for_a_pointer(tmp_path):
+    for config, target in (("", "on_error"), (CALLS, "on_rx")):
+        stack = stack_named(declared(tmp_path, "gaps", "Pointer", 2048, config), "Pointer")
+        assert stack.complete
+        assert functions_on(stack.deepest_path) == ["Pointer", "uart_dispatch", target]
 
 
 def test_a_measurement_stands_in_for_an_incomplete_bound_and_never_lowers_it(tmp_path):
@@ -135,8 +134,8 @@ def test_a_name_that_the_image_lacks_is_refused(tmp_path, config, complaint):
     assert len(result.err.splitlines()) == 1
 
 
-def xtensa_image(folder):
-    builder = ElfBuilder(XTENSA).section(".text", FLASH, bytes(16), ALLOC | EXECUTE)
+def arc_image(folder):
+    builder = ElfBuilder(ARC).section(".text", FLASH, bytes(16), ALLOC | EXECUTE)
     path = folder / "app.elf"
     path.write_bytes(builder.symbol("main", FLASH, 16, "function").build())
     return [path]
@@ -148,7 +147,7 @@ def xtensa_image(folder):
         (lambda _: [FIRMWARE / "stripped.elf"], "stripped"),
         (lambda _: [FIRMWARE / "healthy.map"], "a linker map holds no code"),
         (lambda _: [MODELS / "case_mnist_int8.tflite"], "pass its ELF"),
-        (xtensa_image, "this is xtensa"),
+        (arc_image, "this is arc"),
     ],
 )
 def test_code_that_cannot_be_read_is_unchecked(tmp_path, files, reason):

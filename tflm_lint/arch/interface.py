@@ -31,6 +31,7 @@ class Vectors(NamedTuple):
     handlers: tuple[int, ...] = ()  # one for each interrupt, so a handler may occur often
     faults: tuple[int, ...] = ()  # those for faults, unless they only report a crash and stop
     hidden_by: tuple[int, ...] = ()  # the functions that install handlers which are not known
+    table: range = range(0)  # the addresses of a table that only the hardware reads
 
 
 class VectorSymbols(NamedTuple):
@@ -48,6 +49,7 @@ class ExceptionFrame(NamedTuple):
     name: str
     size: int
     context_switch: int  # what a scheduler saves on top of that
+    least: int | None = None  # where `size` has parts that are not always pushed
 
 
 class Arch:
@@ -115,6 +117,10 @@ class Arch:
 
     def limits_stack(self, firmware: Firmware) -> bool:
         """Whether the image sets a register that makes the processor fault below an address."""
+        return False
+
+    def has_thread_stacks(self, firmware: Firmware) -> bool:
+        """Whether the code sets a stack pointer that the CPU keeps for threads."""
         return False
 
     def can_decode(self, built: Architecture) -> bool:

@@ -14,8 +14,10 @@ class Destinations(NamedTuple):
     certain: frozenset[int] = frozenset()  # the program does call each of these here
     possible: frozenset[int] = frozenset()  # candidates, of which some may never be called
     layer: str | None = None  # the part of TFLM that the call enters
-    is_guess: bool = False  # the candidates merely share a slot of the virtual tables
+    is_guess: bool = False  # the candidates merely share an offset in a structure or virtual table
     allowance: int = 0  # the most stack that a destination outside the image takes
+    is_inferred: bool = False  # found by where addresses are stored, so the pointer may be null
+    is_arbitrary: bool = False  # nothing was found, so these are all that could be stored anywhere
 
     @classmethod
     def of(
@@ -29,9 +31,14 @@ class Destinations(NamedTuple):
     def __or__(self, other: "Destinations") -> "Destinations":
         certain = self.certain | other.certain
         possible = (self.possible | other.possible) - certain
-        layer, is_guess = self.layer or other.layer, self.is_guess or other.is_guess
         return Destinations(
-            certain, possible, layer, is_guess, max(self.allowance, other.allowance)
+            certain,
+            possible,
+            layer=self.layer or other.layer,
+            is_guess=self.is_guess or other.is_guess,
+            allowance=max(self.allowance, other.allowance),
+            is_arbitrary=self.is_arbitrary or other.is_arbitrary,
+            is_inferred=self.is_inferred or other.is_inferred,
         )
 
 

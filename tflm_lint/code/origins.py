@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tflm_lint.arch.instructions import WORD, WORD_MASK
+from tflm_lint.code.addresses import Addresses
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.tables import Tables
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, stride_of
@@ -38,6 +39,7 @@ class Origins:
     def __init__(self, program: Program) -> None:
         self.tables = Tables(program.firmware, program.layout)
         self.program = program
+        self.addresses = Addresses(program)
         self.variables = Variables(program)
         self._words: dict[int, Constants | None] = {}
         self._nesting = 0

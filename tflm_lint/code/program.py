@@ -12,7 +12,15 @@ from tflm_lint.code.body import Body
 from tflm_lint.code.call_frames import frame_sizes
 from tflm_lint.code.flow import Flow, FlowAnalysis, Site
 from tflm_lint.code.layout import Layout
-from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, stack_offset
+from tflm_lint.code.values import (
+    STACK_AT_ENTRY,
+    Symbolic,
+    Value,
+    alternatives,
+    loaded_from,
+    plus,
+    stack_offset,
+)
 from tflm_lint.core.graphs import postorder, reachable
 from tflm_lint.image.firmware import Firmware
 
@@ -56,13 +64,14 @@ class Program:
         self.body: Callable[[int], Body] = cache(partial(Body, self.layout, self.decoder))
         self.function: Callable[[int], Function] = cache(self._summarise)
         self.flow: Callable[[int], Flow] = cache(self._follow_values)
+        self.calls_to: Callable[[int], list[Call]] = cache(self._find_calls_to)
         self._prologues: dict[int, int] = {}
 
     def callees(self, address: int) -> set[int]:
         """The functions that the one at `address` calls or jumps to directly."""
         return {call.target for call in self.function(address).calls if call.target is not None}
 
-    def calls_to(self, address: int) -> list[Call]:
+    def _find_calls_to(self, address: int) -> list[Call]:
         """Every direct call of a function, also by way of a linker's veneer."""
         found: list[Call] = []
         for call in self._direct_calls_to(address):
@@ -135,6 +144,13 @@ class Program:
             return site.stack_word((position - len(registers)) * WORD)
         register = registers[position]
         return site.state.get(register, Symbolic("unknown", (call.address, register)))
+
+    def parameter(self, position: int) -> Symbolic:
+        """A function's own argument at `position`, as a value."""
+        registers = self.decoder.argument_registers
+        if position < len(registers):
+            return Symbolic("entry", registers[position])
+        return Symbolic("loaded", plus(STACK_AT_ENTRY, (position - len(registers)) * WORD))
 
     def parameter_position(self, value: Value) -> int | None:
         """Which of its function's own arguments a value is, if it is one."""

@@ -22,6 +22,7 @@ _NEVER_CALLED = ("__cxa_pure_virtual", "__cxa_deleted_virtual")
 class VirtualTable(NamedTuple):
     """The virtual methods of one C++ class."""
 
+    address: int
     class_name: str
     # The methods by their byte offset. A class with several bases has several at one offset.
     slots: dict[int, set[int]]
@@ -65,6 +66,7 @@ class Tables:
     def virtual_tables(self) -> list[VirtualTable]:
         return [
             VirtualTable(
+                symbol.address,
                 qualified_name(symbol.name).partition(" for ")[2],
                 self._slots(symbol.address, min(symbol.end, symbol.address + _LONGEST_TABLE)),
             )

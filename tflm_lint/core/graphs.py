@@ -1,6 +1,7 @@
 """Depth-first order without recursion, since a chain of calls or branches can be any length."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from math import inf
 from typing import TypeVar
 
 Node = TypeVar("Node", bound=Hashable)
@@ -36,18 +37,40 @@ def final_components(
     starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]
 ) -> list[list[Node]]:
     """The strongly connected components that no edge leaves: dead ends and endless loops."""
-    finished: dict[Node, None] = {}
+    return [
+        members
+        for members in components(starts, successors)
+        if {other for node in members for other in successors(node)} <= set(members)
+    ]
+
+
+def components(
+    starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]], done: Container[Node] = ()
+) -> Iterator[list[Node]]:
+    """Tarjan's strongly connected components, each after those that it leads to."""
+    lowest: dict[Node, float] = {}  # the earliest unfinished node that each is known to reach
+    unfinished: list[Node] = []
     for start in starts:
-        finished |= dict.fromkeys(postorder(start, successors, finished))
-    predecessors: dict[Node, list[Node]] = {node: [] for node in finished}
-    for node in finished:
-        for successor in successors(node):
-            predecessors[successor].append(node)
-    placed: set[Node] = set()
-    final = []
-    for start in reversed(finished):
-        members = list(postorder(start, predecessors.__getitem__, placed))
-        placed.update(members)
-        if members and {s for node in members for s in successors(node)} <= set(members):
-            final.append(members)
-    return final
+        if start in lowest or start in done:
+            continue
+        lowest[start] = 0
+        unfinished.append(start)
+        path = [(start, iter(successors(start)), 0)]
+        while path:
+            node, remaining, position = path[-1]
+            for other in remaining:
+                if other in lowest:
+                    lowest[node] = min(lowest[node], lowest[other])
+                elif other not in done:
+                    lowest[other] = len(unfinished)
+                    path.append((other, iter(successors(other)), len(unfinished)))
+                    unfinished.append(other)
+                    break
+            else:
+                path.pop()
+                if lowest[node] == position:
+                    members, unfinished[position:] = unfinished[position:], []
+                    lowest.update(dict.fromkeys(members, inf))
+                    yield members
+                else:
+                    lowest[path[-1][0]] = min(lowest[path[-1][0]], lowest[node])

@@ -1,7 +1,9 @@
 from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.image.firmware import Firmware
 from tflm_lint.platforms.interface import Argument, Creator, Platform
 
 MALLOC = "malloc"
+_FACETS = r"std::.*(_get|_put|punct|codecvt|collate|messages|facet)"
 _OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 GUARD_ACQUIRE, GUARD_RELEASE = "__cxa_guard_acquire", "__cxa_guard_release"
 
@@ -20,8 +22,19 @@ class CLibrary(Platform):
     fatal = (
         *("abort", "panic", "__assert_func", "__assert_fail", "__stack_chk_fail"),
         *("_ZSt9terminatev", "_ZN10__cxxabiv111__terminateEPFvvE", "__cxa_pure_virtual"),
+        "_ZN9__gnu_cxx27__verbose_terminate_handlerEv",
     )
-    throwing = ("__cxa_throw", "__cxa_allocate_exception")
+    throwing: tuple[str, ...] = (
+        *("__cxa_throw", "__cxa_allocate_exception", "__cxa_rethrow", "__cxa_call_unexpected"),
+        *("__cxa_end_cleanup", "_Unwind_Resume", "__gxx_personality_v0"),
+        *(f"__aeabi_unwind_cpp_pr{n}" for n in range(3)),
+    )
+    private_classes = {
+        r"__cxxabiv1::": r"__cxxabiv1::|__dynamic_cast|__cxa_|__gxx_",
+        _FACETS: r"std::.*(_get|_put|stream|buf|locale|facet|codecvt)",
+    }
+    catching = ("__cxa_begin_catch",)
+    library_prefixes = ("_", "std::")  # which the standards reserve
     skipped_in_replay = (
         *("free", "printf", "vprintf", "fprintf", "vfprintf", "puts", "fputs"),
         *("atexit", "__cxa_atexit", "__aeabi_atexit"),
@@ -34,6 +47,10 @@ class CLibrary(Platform):
         "__aeabi_assert",
         "__cxa_pure_virtual",
     )
+
+    def __init__(self, firmware: Firmware) -> None:
+        super().__init__(firmware)
+        self.throwing += tuple(s.name for s in firmware.symbols if "__throw_" in s.name)
 
     def destinations(self, site: PointerCall) -> Destinations | None:
         """The library's `operator new` calls only the handler; an application's own may not."""

@@ -49,6 +49,10 @@ class FreeRtos(Platform):
         return "FreeRTOS is given its own heap at run time" if has_regions else None
 
     def destinations(self, site: PointerCall) -> Destinations | None:
-        """The Armv8-M port leaves an exception by a code that it keeps on the task's stack."""
-        resumes = site.caller in ("PendSV_Handler", "vRestoreContextOfFirstTask")
+        """Some ports enter a task by an address or a code that they keep on its stack."""
+        resumes = site.caller in (
+            "PendSV_Handler",
+            "vRestoreContextOfFirstTask",
+            "vPortStartFirstTask",
+        )
         return Destinations() if resumes and site.call.is_tail else None

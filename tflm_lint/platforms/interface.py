@@ -106,6 +106,12 @@ class Platform:
     # For a function that calls back: each way to register with it, and the argument's position.
     callbacks: Mapping[str, Mapping[str, int]] = {}
     recursion: Mapping[str, int] = {}  # how often a function that reaches itself can be entered
+    private_targets: Names = ()  # only pointers that the platform resolves itself lead to these
+    private_classes: Mapping[str, str] = {}  # patterns: classes, and the only code that calls them
+    formatters: Names = ()  # the cores of `printf`, which are large and call the output driver
+    variable_frames: Mapping[str, int] = {}  # the most that a function takes with `alloca`
+    library_prefixes: Names = ()  # how its functions' names start; their branches prove nothing
+    catching: Names = ()  # a function that calls one of these catches C++ exceptions
     fatal: Names = ()  # these report that the program has failed
     throwing: Names = ()
     vectors = VectorSymbols()

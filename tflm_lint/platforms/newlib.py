@@ -25,7 +25,9 @@ class Newlib(Platform):
         **{raiser: {"signal": 1, "_signal_r": 2} for raiser in ("raise", "_raise_r")},
         "__call_exitprocs": {"__register_exitproc": 1},
     }
-    recursion = {"__sinit": 2, "__sbprintf": 1}
+    recursion = {"__sinit": 2, "__sbprintf": 1, "cleanup_glue": 8}  # each glue holds 4 streams
+    private_targets = ("cleanup_stdio", "_fflush_r", "_fclose_r", "lflush", "__libc_fini_array")
+    formatters = ("_vfprintf_r", "_vfiprintf_r")
     skipped_in_replay = ("_free_r", "iprintf", "fiprintf")
 
     def __init__(self, firmware: Firmware) -> None:

@@ -21,7 +21,9 @@ class PicoSdk(Platform):
     markers = ("__StackBottom", "__StackOne", "stdio_set_driver", "hold_non_core0")
     priority = 2
     boot_stacks = {("__StackBottom", "__StackTop"): "PICO_STACK_SIZE"}
-    recursion = {"_etoa": 1}
+    # The heap of alarms is merged two children at a time, and the default pool has 16.
+    recursion = {"_etoa": 1, "ph_merge_two_pass": 9}
+    formatters = ("_vsnprintf",)
     vectors = VectorSymbols(
         tables=["__vectors"],
         installers=["irq_set_exclusive_handler", "irq_add_shared_handler"],

@@ -13,11 +13,11 @@ SCENARIOS = (
 
 
 @pytest.mark.parametrize("image", ["aliases_m4f", "aliases_rv32"])
-def test_a_pointer_that_is_changed_from_afar_gives_no_false_pass(image, tmp_path):
+def test_a_pointer_that_is_changed_from_afar_is_followed(image, tmp_path):
     config = "interrupt-nesting = 0\n" + "".join(f'[[stack]]\nentry = "{n}"\n' for n in SCENARIOS)
     report = checked(image, tmp_path, config=config)
     stacks = [stack_named(report, name) for name in SCENARIOS]
-    assert [stack.name for stack in stacks if stack.complete and stack.worst_case < DEEP] == []
+    assert [stack.name for stack in stacks if not stack.complete or stack.worst_case < DEEP] == []
 
 
 @pytest.mark.parametrize("way", ["fixed_number", "any_number", "clang", "second_table"])
@@ -36,12 +36,3 @@ def test_a_table_in_ram_that_may_hold_anything_is_a_gap(way, function, is_found,
     (finding,) = (f for f in report.findings if f.rule == "stack-unbounded")
     assert finding.notes == (f"the interrupt handlers that {function} sets up could not be found",)
     assert ("OnTick" in functions_on(report.stacks[0].deepest_path)) == is_found
-
-
-def test_many_gaps_of_one_kind_share_a_line(tmp_path):
-    report = checked("aliases_m4f", tmp_path)
-    (finding,) = (f for f in report.findings if f.rule == "stack-unbounded")
-    assert finding.notes == (
-        "each of 8 functions calls through a pointer that could not be resolved: "
-        + ", ".join(sorted(set(SCENARIOS) - {"Exchanged", "ReusedStorage"})),
-    )

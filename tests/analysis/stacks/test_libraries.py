@@ -40,9 +40,10 @@ def test_the_librarys_operator_new_calls_the_registered_handler(tmp_path):
     assert functions_on(stack.deepest_path)[-2:] == ["operator new", "OnExhaustion"]
 
 
-def test_an_applications_own_operator_new_may_call_anything(tmp_path):
-    (finding,) = (f for f in checked("new_own", tmp_path).findings if f.rule == "stack-unbounded")
-    assert finding.notes == ("operator new calls through a pointer that could not be resolved",)
+def test_an_applications_own_operator_new_calls_what_was_stored_for_it(tmp_path):
+    (stack,) = checked("new_own", tmp_path, config="interrupt-nesting = 0").stacks
+    assert stack.complete
+    assert functions_on(stack.deepest_path)[-2] == "operator new"
 
 
 def test_an_error_handler_that_returns_is_in_the_bound_and_proves_no_overflow(tmp_path):

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.memory.bounds import Bounds, StackBounds
 from tflm_lint.analysis.stacks.call_tree import CallTree
-from tflm_lint.analysis.stacks.declarations import declared_calls, not_a_function
+from tflm_lint.analysis.stacks.coverage import Coverage
+from tflm_lint.analysis.stacks.declarations import (
+    declared_calls,
+    declared_recursion,
+    not_a_function,
+)
 from tflm_lint.analysis.stacks.interrupts import Interrupts
 from tflm_lint.analysis.stacks.kernels import Kernels
+from tflm_lint.analysis.stacks.known_depth import KnownDepth
 from tflm_lint.analysis.stacks.pointers import Pointers
 from tflm_lint.analysis.stacks.results import Gap, Stack, Stacks, Usage
 from tflm_lint.analysis.stacks.threads import find_threads
@@ -54,7 +59,6 @@ class _Analysis:
     ) -> None:
         origins = Origins(program)
         kernels = Kernels(program, build, deployments)
-        pointers = Pointers(program, origins, kernels, declared_calls(program, config))
         self._platforms = platforms = platforms_of(program.firmware)
         symbols = zip(*(platform.vectors for platform in platforms), strict=True)
         vectors = program.arch.vectors(origins, VectorSymbols(*([*chain(*s)] for s in symbols)))
@@ -66,10 +70,15 @@ class _Analysis:
         self._main_thread = (
             self._function(*self._in_main_thread) if bounds.interrupt_stack else None
         )
-        self._new_tree = partial(CallTree, program, origins, pointers, kernels)
-        self._tree = self._new_tree()
-        self._interrupts = Interrupts(program, self._tree, vectors, config.interrupt_nesting)
         self._tasks = list(dict.fromkeys(find_threads(program, origins)))
+        starts = (program.entry, self._main_thread, *(task.entry for task in self._tasks))
+        entries = {*vectors.handlers, *filter(None, starts)}
+        pointers = Pointers(
+            program, origins, kernels, declared_calls(program, config), entries, vectors.table
+        )
+        self._tree = CallTree(origins, pointers, kernels, declared_recursion(program, config))
+        self._coverage = Coverage(self._tree, origins, pointers, build)
+        self._interrupts = Interrupts(program, self._tree, vectors, config.interrupt_nesting)
 
     def stacks(self) -> Stacks:
         found = list(self._system_stacks())
@@ -87,8 +96,16 @@ class _Analysis:
                 gaps.append(not_a_function(self._program, declared.entry, "[[stack]]"))
         if not found:
             gaps.append("the image names neither a reset handler nor `main`")
+        knows_scheduler = bool(self._tasks or self._main_thread)
+        if outside := self._coverage.unanalysed(self._tree.roots, knows_scheduler):
+            names = [qualified_name(self._program.layout.name(function)) for function in outside]
+            gaps.append(
+                f"{' and '.join(names[:3])} may run Invoke() on a stack that was not analysed:"
+                " give its entry and size in [[stack]]"
+            )
         # A task that the configuration adds is taken to be one of those that could not be seen.
         unseen = sorted({task.creator or "" for task in self._tasks if task.entry is None})
+        found = [self._with_known_depth(stack) for stack in found]
         margins = (stack.margin(self._config.margins.stack) for stack in found)
         return Stacks(
             stacks=tuple(found),
@@ -96,6 +113,12 @@ class _Analysis:
             unchecked="; ".join(gaps) or None,
             unseen_tasks=tuple(unseen) if len(found) - count < len(unseen) else (),
         )
+
+    def _with_known_depth(self, stack: Stack) -> Stack:
+        margin = stack.margin(self._config.margins.stack)
+        if stack.measured is None and (margin is None or margin.met):
+            return stack
+        return replace(stack, known=KnownDepth(self._tree, {}).of(stack.usage))
 
     def _function(self, *names: str) -> int | None:
         symbols = map(self._program.firmware.symbol, names)
@@ -107,8 +130,8 @@ class _Analysis:
             yield _in_bounds(replace(self._task(Thread(main_thread)), name=MAIN), bounds.stack)
             # Start-up code uses the stack for interrupts, before any is enabled.
             in_thread = map(self._function, self._in_main_thread)
-            tree = self._new_tree(elsewhere=frozenset(filter(None, in_thread)))
-            start_up = tree.usage(self._reset) if self._reset else Usage()
+            elsewhere = frozenset(filter(None, in_thread))
+            start_up = self._tree.usage(self._reset, elsewhere) if self._reset else Usage()
             stack = Stack(INTERRUPTS, None, start_up | nested, nested.bound.size)
             yield _in_bounds(stack, bounds.interrupt_stack)
         elif (entry := self._function("main") if self._reset is None else self._reset) is not None:

@@ -1,26 +1,38 @@
 """The deepest call path from a function."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
+from tflm_lint.analysis.stacks.longest_path import MOST_INFERRED, Chain, Edge, LongestPaths, Vertex
 from tflm_lint.analysis.stacks.pointers import Place, Pointers
 from tflm_lint.analysis.stacks.results import Depth, Gap, Usage
-from tflm_lint.analysis.stacks.tflm_layers import LOGGING, is_tflm, layer_of_function
+from tflm_lint.analysis.stacks.tflm_layers import APPLICATION, layer_of_function
 from tflm_lint.code.destinations import Destinations
 from tflm_lint.code.origins import Constants, Origins, Scope
-from tflm_lint.code.program import Call, Program
+from tflm_lint.code.program import Call
 from tflm_lint.core.graphs import postorder
+from tflm_lint.core.sizes import in_bytes
 from tflm_lint.image.names import qualified_name, short_name
 from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.report import Frame
 
-# Past these, a function's further callers share a visit that knows nothing of the path to it.
-# That can only turn a pointer or a recursion into a gap.
-_MOST_VISITS = 64
+# Past these, a function's further callers share a visit that knows nothing of their arguments.
+_MOST_VISITS = 16
 _MOST_VISITS_IN_ALL = 8000
+_MOST_FOLLOWED = 8  # with more candidates, their arguments are not traced
+# A cycle through a pointer with no more candidates than this is taken to be real recursion.
+_FEW_CANDIDATES = 2
+
+_NO_FAILURE = "the firmware does not abort, panic or fail an assertion"
+_NO_EXCEPTION = "no C++ exception is thrown: the application catches none"
+_SAME_OFFSET = "a function pointer in a structure is read at an offset at which one was stored"
+_FEW_IN_CYCLE = (
+    f"where pointers with many candidates close a cycle of calls, at most {MOST_INFERRED} of them"
+    " are followed at once"
+)
 
 
 class Visit(NamedTuple):
@@ -29,182 +41,215 @@ class Visit(NamedTuple):
     function: int
     place: Place = Place()
     arguments: tuple[tuple[int, Constants | None], ...] = ()
-    entered: tuple[int, ...] = ()  # the functions on the path whose recursion is bounded
 
 
 class Branch(NamedTuple):
     """One call, and the functions that it leads to."""
 
-    depth: int  # what the caller holds during the call
+    call: Call
+    found: Destinations
     certain: tuple[Visit, ...]
     possible: tuple[Visit, ...]
 
 
-class Deepest(NamedTuple):
-    """The deepest path from a visit."""
-
-    size: int
-    own: int  # the function's own part of that
-    callee: Visit | None = None
-
-
 @dataclass
 class Node:
-    """A visit's own frame, calls and gaps."""
+    """A visit's own frame and calls, and what its part of a bound lacks or rests on."""
 
     frame: int
-    with_allowances: int = 0  # how deep its calls out of the image may get
+    with_allowances: int = 0  # how deep `alloca`, or its calls out of the image, may get
     branches: list[Branch] = field(default_factory=list)
     gaps: set[Gap] = field(default_factory=set)
+    assumptions: set[str] = field(default_factory=set)
 
 
 class CallTree:
     """Expands the calls from a function, and adds up the frames along them."""
 
     def __init__(
-        self,
-        program: Program,
-        origins: Origins,
-        pointers: Pointers,
-        kernels: Kernels,
-        elsewhere: frozenset[int] = frozenset(),
+        self, origins: Origins, pointers: Pointers, kernels: Kernels, recursion: Mapping[int, int]
     ) -> None:
-        """`elsewhere` are functions that only ever run on another stack."""
-        self._program = program
-        self._elsewhere = elsewhere
+        """`recursion` holds the depths that the configuration declares."""
+        self.program, self.code = origins.program, pointers.code
+        self.roots: set[int] = set()
+        self.nodes: dict[Visit, Node] = {}
+        self._name = self.program.layout.name
         self._origins = origins
         self._pointers = pointers
         self._kernels = kernels
-        platforms = platforms_of(program.firmware)
-        self._failing = set(platforms.all(lambda p: p.fatal + p.throwing))
+        self._declared_limits = recursion
+        platforms = platforms_of(self.program.firmware)
         self._limits = platforms.table(lambda p: p.recursion) | kernels.recursion_limits
-        self._open: list[Visit] = []  # the path to the visit at hand
-        self._nodes: dict[Visit, Node] = {}
+        self._variable_frames = platforms.table(lambda p: p.variable_frames)
+        formatters = map(self.program.firmware.symbol, platforms.all(lambda p: p.formatters))
+        self._formatters = {symbol.address for symbol in formatters if symbol}
         self._visits: Counter[int] = Counter()
-        self._bounds: dict[Visit, Deepest] = {}
-        self._known: dict[Visit, Deepest] = {}
+        self._numbers: dict[Visit, int] = {}  # since numbers are far quicker to look up
+        self._by_number: list[Visit] = []
+        self._vertices: dict[int, Vertex[int]] = {}
+        self._paths = LongestPaths(self._vertex)
 
-    def usage(self, function: int) -> Usage:
-        root = Visit(function, self._place(function, Place(), Destinations()))
-        for visit in postorder(root, self._callees, self._bounds):
-            self._measure(visit)
-            self._open.pop()
-        gaps = {gap for visit in postorder(root, self._callees) for gap in self._nodes[visit].gaps}
-        return Usage(self._path(root, self._bounds), self._path(root, self._known), frozenset(gaps))
+    def usage(self, function: int, elsewhere: frozenset[int] = frozenset()) -> Usage:
+        """`elsewhere` are functions that only ever run on another stack."""
+        root = Visit(function, self._place(function, Place(elsewhere=elsewhere), Destinations()))
+        self.roots.add(function)
+        chain = self._paths.measure(self._number(root))
+        self._note_cycles()
+        nodes = [self.nodes[visit] for visit in self.reached_from(root)]
+        return Usage(
+            bound=self.depth(chain),
+            gaps=frozenset(gap for node in nodes for gap in node.gaps),
+            assumptions=frozenset(text for node in nodes for text in node.assumptions),
+            certain=((root,),),
+        )
+
+    def reached_from(self, root: Visit) -> Iterator[Visit]:
+        numbers = postorder(self._numbers[root], self._paths.callees)
+        return map(self._by_number.__getitem__, numbers)
 
     def has_reached(self, function: int) -> bool:
         return function in self._visits
 
-    def _callees(self, visit: Visit) -> Iterator[Visit]:
-        if visit not in self._nodes:
-            self._nodes[visit] = self._expand(visit)
-            self._open.append(visit)
-        for branch in self._nodes[visit].branches:
-            yield from branch.certain + branch.possible
+    def depth(self, chain: Chain | None) -> Depth:
+        frames = []
+        while chain:
+            symbol = self._name(chain.function)
+            frames.append(Frame(qualified_name(symbol), chain.own, symbol=symbol))
+            chain = chain.callee
+        return Depth(tuple(frames))
+
+    def _number(self, visit: Visit) -> int:
+        number = self._numbers.setdefault(visit, len(self._numbers))
+        if number == len(self._by_number):
+            self._by_number.append(visit)
+            self._visits[visit.function] += 1
+        return number
+
+    def _vertex(self, number: int) -> Vertex[int]:
+        if number not in self._vertices:
+            visit = self._by_number[number]
+            node = self.nodes[visit] = self._expand(visit)
+            edges = {
+                Edge(
+                    call.depth,
+                    self._number(callee),
+                    found.is_guess and len(possible) > _FEW_CANDIDATES,
+                )
+                for call, found, certain, possible in node.branches
+                for callee in certain + possible
+            }
+            frame = max(node.frame, node.with_allowances)
+            self._vertices[number] = Vertex(
+                visit.function, frame, sorted(edges), self._limit(visit.function)
+            )
+        return self._vertices[number]
+
+    def _limit(self, function: int) -> int | None:
+        declared = self._declared_limits.get(function)
+        return declared or self._limits.get(short_name(self._name(function)))
 
     def _expand(self, visit: Visit) -> Node:
-        self._visits[visit.function] += 1
-        name = self._program.layout.name(visit.function)
-        function = self._program.function(visit.function)
+        name, function = self._name(visit.function), self.program.function(visit.function)
         node = Node(function.frame)
-        if self._pointers.ends_the_program(visit.function):
+        if self.code.ends_the_program(visit.function):
+            node.assumptions.add(_NO_EXCEPTION if self.code.throws(visit.function) else _NO_FAILURE)
             return node
-        if function.is_dynamic:
+        extra = self._variable_frames.get(short_name(name), 0) if function.is_dynamic else 0
+        if extra:
+            node.with_allowances = function.frame + extra
+            node.assumptions.add(
+                f"{qualified_name(name)} takes at most {in_bytes(extra)} with alloca"
+            )
+        elif function.is_dynamic:
             node.gaps.add(Gap("alloca", name))
         if not function.is_decoded:
             node.gaps.add(Gap("code", name))
         scope = Scope(visit.function, dict(visit.arguments).get)
-        for call in function.calls:
-            if call.target is not None:
-                found: Destinations | None = Destinations(frozenset([call.target]))
+        for each in function.calls:
+            call = each._replace(depth=each.depth + extra) if extra else each
+            if found := self._pointers.destinations(call, scope, visit.place):
+                self._add_branch(node, visit, call, found, scope)
             else:
-                found = self._pointers.destinations(call, scope, visit.place)
-            if found is None:
                 node.gaps.add(Gap("pointer", name))
-                continue
-            certain, possible = (
-                tuple(self._enter(targets, call, found, visit, scope))
-                for targets in (found.certain, found.possible)
-            )
-            if found.allowance:
-                node.with_allowances = max(node.with_allowances, call.depth + found.allowance)
-            node.branches.append(Branch(call.depth, certain, possible))
+        if visit.function in self.code.catchers:
+            # No branch leads to a `catch` block, so take all that the function's bytes call.
+            callees = frozenset(self.program.likely_callees(visit.function) - {visit.function})
+            found = Destinations(possible=callees, is_guess=True, is_inferred=True)
+            call = Call(visit.function, visit.function, None, function.frame)
+            self._add_branch(node, visit, call, found, None)
         return node
 
+    def _add_branch(
+        self, node: Node, caller: Visit, call: Call, found: Destinations, scope: Scope | None
+    ) -> None:
+        certain, possible = (
+            tuple(self._enter(targets, call, found, caller.place, scope))
+            for targets in (found.certain, found.possible)
+        )
+        node.branches.append(Branch(call, found, certain, possible))
+        if found.allowance:
+            node.with_allowances = max(node.with_allowances, call.depth + found.allowance)
+            node.assumptions.add("each routine in the chip's ROM stays within its allowance")
+        if found.is_guess and caller.place.formatter:
+            node.assumptions.add("the driver that printf writes to does not call printf")
+        if found.is_inferred:
+            node.assumptions.add(_SAME_OFFSET)
+        if call.target is None and self._pointers.is_declared(call.caller):
+            name = qualified_name(self._name(call.caller))
+            node.assumptions.add(f"[calls] names all that the pointers of {name} lead to")
+        if found.layer == LAYER and self._kernels.knows_models:
+            node.assumptions.add("the firmware runs only the models that were checked")
+
     def _enter(
-        self, targets: frozenset[int], call: Call, found: Destinations, caller: Visit, scope: Scope
+        self,
+        targets: frozenset[int],
+        call: Call,
+        found: Destinations,
+        caller: Place,
+        scope: Scope | None,
     ) -> Iterator[Visit]:
-        for target in sorted(targets - self._elsewhere):
-            limit = self._limits.get(short_name(self._program.layout.name(target)))
-            if limit and caller.entered.count(target) >= limit:
+        for target in sorted(targets - caller.elsewhere):
+            if caller.layer == LAYER and self._kernels.is_idle(target):
                 continue
-            if caller.place.layer == LAYER and self._kernels.is_idle(target):
+            if target == caller.formatter and (caller.is_below_guess or found.is_guess):
                 continue
-            place = self._place(target, caller.place, found)
-            if self._visits[target] >= _MOST_VISITS or len(self._nodes) >= _MOST_VISITS_IN_ALL:
+            place = self._place(target, caller, found)
+            is_many = self._visits[target] >= _MOST_VISITS or len(self.nodes) >= _MOST_VISITS_IN_ALL
+            if (
+                is_many
+                or found.is_inferred
+                or len(found.possible) > _MOST_FOLLOWED
+                or scope is None
+            ):
                 yield Visit(target, place)
                 continue
-            entered = [*caller.entered, target] if limit else caller.entered
-            if place.layer == LOGGING:  # it never leads back, so every round may share it
-                entered = [f for f in entered if not is_tflm(self._program.layout.name(f))]
             positions = self._pointers.followed_parameters(target)
-            yield Visit(
-                function=target,
-                place=place,
-                arguments=tuple((p, self._origins.argument(call, p, scope)) for p in positions),
-                entered=tuple(sorted(entered)),
-            )
+            traced = ((p, self._origins.argument(call, p, scope)) for p in positions)
+            yield Visit(target, place, tuple(each for each in traced if each[1]))
 
     def _place(self, function: int, caller: Place, found: Destinations) -> Place:
-        guesses = caller.guesses + found.is_guess
+        layer, level = layer_of_function(self._name(function)) or found.layer, caller.level
         if found.layer == LAYER:
-            return Place(LAYER, caller.level + 1, guesses)
-        name = self._program.layout.name(function)
-        layer = layer_of_function(name) or found.layer or caller.layer
-        if layer in (LAYER, "graph", "interpreter"):
-            return Place(layer, caller.level, guesses)
-        return Place(layer, 0, guesses)  # no kernel is reached from here, so levels are alike
+            layer, level = LAYER, level + 1
+        elif (layer or caller.layer) not in (LAYER, "graph", "interpreter"):
+            # No kernel is reached from here, so levels are alike, and so are the ways here.
+            is_apart = found.is_guess or function in self._formatters
+            layer, level = layer or (APPLICATION if is_apart else None), 0
+        formatter = caller.formatter or (function if function in self._formatters else None)
+        is_below_guess = bool(caller.formatter) and (caller.is_below_guess or found.is_guess)
+        return Place(layer or caller.layer, level, caller.elsewhere, formatter, is_below_guess)
 
-    def _measure(self, visit: Visit) -> None:
-        """Its callees have been measured, except those that lead back to it."""
-        node = self._nodes[visit]
-        own = max(node.frame, node.with_allowances)
-        bound, known = Deepest(own, own), Deepest(node.frame, node.frame)
-        for depth, certain, possible in node.branches:
-            for callee in certain + possible:
-                if callee not in self._bounds:
-                    node.gaps.add(self._cycle(callee))
-                elif (size := depth + self._bounds[callee].size) > bound.size:
-                    bound = Deepest(size, depth, callee)
-            for callee in certain or self._shallowest(possible):
-                name = self._program.layout.name(callee.function)
-                is_fatal = name in self._failing
-                is_again = callee.entered.count(callee.function) > 1  # a limit, not a fact
-                if callee in self._known and not (is_fatal or is_again):
-                    size = depth + self._known[callee].size
-                    known = Deepest(size, depth, callee) if size > known.size else known
-        self._bounds[visit], self._known[visit] = bound, known
-
-    def _cycle(self, start: Visit) -> Gap:
-        """Recursion by way of a mere candidate is a doubt about that pointer."""
-        cycle = self._open[self._open.index(start) :]
-        for caller, callee in zip(cycle, [*cycle[1:], start], strict=True):
-            is_certain = any(callee in branch.certain for branch in self._nodes[caller].branches)
-            if not is_certain:
-                return Gap("pointer", self._program.layout.name(caller.function))
-        return Gap("recursion", self._program.layout.name(start.function))
-
-    def _shallowest(self, candidates: tuple[Visit, ...]) -> list[Visit]:
-        """Whichever of the candidates is called, the stack gets at least as deep as with this."""
-        if not all(candidate in self._known for candidate in candidates):
-            return []
-        return sorted(candidates, key=lambda candidate: self._known[candidate].size)[:1]
-
-    def _path(self, root: Visit, deepest: dict[Visit, Deepest]) -> Depth:
-        frames = []
-        visit: Visit | None = root
-        while visit:
-            symbol = self._program.layout.name(visit.function)
-            frames.append(Frame(qualified_name(symbol), deepest[visit].own, symbol=symbol))
-            visit = deepest[visit].callee
-        return Depth(tuple(frames))
+    def _note_cycles(self) -> None:
+        """Put what measuring found out about cycles on the functions concerned."""
+        paths = self._paths
+        while paths.in_loose_cycle:
+            self.nodes[self._by_number[paths.in_loose_cycle.pop()]].assumptions.add(_FEW_IN_CYCLE)
+        while paths.limited:
+            visit = self._by_number[paths.limited.pop()]
+            name, limit = qualified_name(self._name(visit.function)), self._limit(visit.function)
+            source = ", as [recursion] says" if visit.function in self._declared_limits else ""
+            text = f"the recursion of {name} is at most {limit} deep{source}"
+            self.nodes[visit].assumptions.add(text)
+        while paths.unbounded:
+            _, again = map(self._by_number.__getitem__, paths.unbounded.pop())
+            self.nodes[again].gaps.add(Gap("recursion", self._name(again.function)))

@@ -23,6 +23,11 @@ def declared_calls(program: Program, config: Config) -> dict[int, frozenset[int]
     return declared
 
 
+def declared_recursion(program: Program, config: Config) -> dict[int, int]:
+    """For each function in `[recursion]` that this image has, how deep it goes."""
+    return {f: depth for name, depth in config.recursion.items() for f in program.named(name)}
+
+
 def _targets(program: Program, config: Config, name: str) -> list[int]:
     """Leaving out a misspelt one would complete the bound without it."""
     if found := program.named(name):

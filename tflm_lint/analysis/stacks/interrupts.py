@@ -1,5 +1,6 @@
 """What interrupts add to the stack that they land on."""
 
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import or_
 
@@ -19,7 +20,7 @@ class Interrupts:
         self._vectors = vectors
         self._nesting = nesting
         self._frame = frame = program.arch.exception_frame(program.firmware.architecture)
-        self._entry = Usage.of(frame.name, frame.size) if frame else Usage()
+        self._entry = Usage.of(frame.name, frame.size, frame.least) if frame else Usage()
 
     @cached_property
     def nested(self) -> Usage:
@@ -27,24 +28,31 @@ class Interrupts:
         if not self._nesting:
             return Usage()
         ordinary, faults = self._vectors.handlers, self._vectors.faults
-        usages = {h: self._entry + self._tree.usage(h) for h in sorted({*ordinary, *faults})}
-        bounds = _deepest_first([usages[handler].bound for handler in ordinary + faults])
-        # Working firmware takes no fault, and a shared handler is not known to interrupt itself.
-        known = _deepest_first([usages[handler].known for handler in sorted(set(ordinary))])
+        usages = {h: self._tree.usage(h) for h in sorted({*ordinary, *faults})}
+        deepest = sorted((usages[h].bound for h in ordinary + faults), key=lambda d: -d.size)
         if self._frame is None:
             # One handler may serve every trap, and nests only if it enables interrupts again.
-            bounds, known = bounds[:1] * self._nesting, known[:1]
+            deepest = deepest[:1] * self._nesting
+        # Working firmware takes no fault, and priorities may keep handlers from nesting. One that
+        # takes no stack is most likely the start-up file's default, and never runs.
+        working = (usages[h] for h in sorted(set(ordinary)) if usages[h].bound.size)
         hidden = {Gap("handler", self._program.layout.name(f)) for f in self._vectors.hidden_by}
-        return Usage(
-            bound=sum(bounds[: self._nesting], Depth()),
-            known=sum(known[: self._nesting], Depth()),
-            gaps=frozenset(hidden.union(*(usage.gaps for usage in usages.values()))),
+        every = reduce(or_, usages.values(), Usage(gaps=frozenset(hidden)))
+        return replace(
+            every,
+            bound=sum((self._entry.bound + depth for depth in deepest[: self._nesting]), Depth()),
+            assumptions=every.assumptions | {f"at most {self._nesting} interrupts nest"},
+            certain=((), *(way for usage in working for way in (self._entry + usage).certain)),
         )
 
     def on_task(self, saves_context: bool) -> Usage:
-        """What a task's stack takes before the handlers go on with the stack for interrupts."""
-        if not self._nesting:
-            return Usage()
+        """What a task's stack takes before the handlers go on with the stack for interrupts.
+
+        Nothing says that one comes at the task's deepest moment, so none of this is certain.
+        """
+        return replace(self._on_task(saves_context), certain=((),)) if self._nesting else Usage()
+
+    def _on_task(self, saves_context: bool) -> Usage:
         if self._frame:
             switch = Usage.of("context switch", self._frame.context_switch)
             return self._entry + switch if saves_context else self._entry
@@ -57,7 +65,3 @@ class Interrupts:
         if not handler.moves_stack:
             return self._tree.usage(handler.address)
         return Usage.of(qualified_name(self._program.layout.name(handler.address)), handler.frame)
-
-
-def _deepest_first(depths: list[Depth]) -> list[Depth]:
-    return sorted(depths, key=lambda depth: -depth.size)

@@ -54,13 +54,14 @@ class Kernels:
         self._program = program
         self._tflm = tflm
         self.is_inlined = tflm.registrations_hidden is not None
+        self.has_interpreter = bool(tflm.invoke) or tflm.has_lto
         self._models = [d.source.model for d in deployments if d.source.model]
-        self._knows_models = bool(deployments) and len(self._models) == len(deployments)
+        self.knows_models = bool(deployments) and len(self._models) == len(deployments)
         self._members = cache(partial(kernel_functions, program))
 
     def called(self, role: str, level: int) -> Destinations | None:
         """None when a kernel that may run cannot be found."""
-        if not self._knows_models:
+        if not self.knows_models:
             # Without the model, nothing says how deep a second level would go on to nest.
             return None if level else self._any_kernel(role)
         if level and role != "invoke":
@@ -84,7 +85,7 @@ class Kernels:
     @cached_property
     def recursion_limits(self) -> dict[str, int]:
         """How often TFLM's recursive functions can be on the stack at once."""
-        if not self._knows_models:
+        if not self.knows_models:
             return _FIXED_RECURSION
         tensors = (t for model in self._models for g in model.subgraphs for t in g.tensors)
         rank = min(max((len(tensor.shape) for tensor in tensors), default=0), _HIGHEST_RANK)
@@ -98,7 +99,7 @@ class Kernels:
     @cached_property
     def _idle_parts(self) -> list[re.Pattern[str]]:
         models = self._models
-        if not self._knows_models or any(o.is_custom for m in models for _, o in m.operators()):
+        if not self.knows_models or any(o.is_custom for m in models for _, o in m.operators()):
             return []
         types = {t.type for model in models for graph in model.subgraphs for t in graph.tensors}
         return [pattern for pattern, needed in _TYPED_PARTS if types.isdisjoint(needed)]

@@ -1,24 +1,28 @@
 """Decides where a call through a pointer goes, by the surest evidence that there is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
+from tflm_lint.analysis.stacks.library_code import LibraryCode
 from tflm_lint.analysis.stacks.tflm_calls import TflmCalls
 from tflm_lint.analysis.stacks.tflm_layers import APPLICATION, is_tflm, mentions_tflm
 from tflm_lint.analysis.stacks.virtual_calls import VirtualCalls, virtual_slot
+from tflm_lint.code.arity import Arity
 from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.inferred_targets import InferredTargets
 from tflm_lint.code.origins import Origins, Scope
 from tflm_lint.code.program import Call, Program
+from tflm_lint.code.stored_functions import Exclusions
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from
-from tflm_lint.core.graphs import postorder
+from tflm_lint.core.graphs import postorder, reachable
 from tflm_lint.image.names import without_suffix
 from tflm_lint.platforms.detect import platforms_of
 
-# Past these, the methods that share a slot have little in common, and chains of them make paths
-# that no program takes. The call is then better reported as unresolved.
-_MOST_CANDIDATES = 8
-_MOST_GUESSES = 2
+# With more, the bound would be too loose to be of use, and the call is better left unresolved.
+_MOST_CANDIDATES = 40
 
 
 class Place(NamedTuple):
@@ -26,7 +30,9 @@ class Place(NamedTuple):
 
     layer: str = APPLICATION
     level: int = 0  # the kernels on the path so far
-    guesses: int = 0  # the virtual calls on it for which only the slot was known
+    elsewhere: frozenset[int] = frozenset()  # the functions that run only on another stack
+    formatter: int | None = None  # the `printf` that is running
+    is_below_guess: bool = False  # whether the path has taken a guess since that began
 
 
 class Pointers:
@@ -38,6 +44,8 @@ class Pointers:
         origins: Origins,
         kernels: Kernels,
         declared: Mapping[int, frozenset[int]],
+        entries: Collection[int],
+        vector_table: range,
     ) -> None:
         self._program = program
         self._name = program.layout.name
@@ -45,23 +53,33 @@ class Pointers:
         self._platforms = platforms_of(program.firmware)
         self._callee_names = self._platforms.table(lambda p: p.callees)
         self._callbacks = self._platforms.table(lambda p: p.callbacks)
-        self._fatal = frozenset(self._platforms.all(lambda p: p.fatal))
+        self.code = LibraryCode(origins)
         self._kernels = kernels
         self._tflm = TflmCalls(program, kernels.is_inlined)
-        self._virtual = VirtualCalls(program, origins.tables)
+        self._virtual = VirtualCalls(program, origins.tables, self.code)
+        self._arity = Arity(program)
         self._declared = declared
+        self._entries, self._vector_table = entries, vector_table
         self._followed: dict[int, tuple[int, ...]] = {}
 
     def destinations(self, call: Call, scope: Scope, place: Place) -> Destinations | None:
         """None when the call could go anywhere."""
+        if call.target is not None:
+            return Destinations(frozenset([call.target]))
         found = Destinations()
         for pointer in alternatives(self._program.pointer(call)):
             each = self._destinations(call, pointer, scope, place)
+            if each is None and self._virtual.is_member_pointer(call, pointer):
+                each = self._virtual.of_member_pointer()
             if call.caller in self._declared:
                 each = _as_declared(each, self._declared[call.caller])
+            if each is None and not self._is_nested_kernel(call, pointer, place):
+                each = self._infer(call, pointer)
             if each is None:
                 return None
             found |= each
+        if found.is_guess:
+            return found._replace(possible=self._arity.fitting(call, found.possible))
         return found
 
     def followed_parameters(self, function: int) -> tuple[int, ...]:
@@ -73,12 +91,16 @@ class Pointers:
             self._followed[address] = tuple(sorted(positions))
         return self._followed[function]
 
-    def ends_the_program(self, function: int) -> bool:
-        """What such a function calls can no longer harm firmware that works, and is left out."""
-        return self._name(function) in self._fatal and not self._program.may_return(function)
+    def invokes_kernels(self, function: int) -> bool:
+        calls = (call for call in self._program.function(function).calls if call.target is None)
+        pointers = ((c, each) for c in calls for each in alternatives(self._program.pointer(c)))
+        return any(self._tflm.kernel_role(*pair, APPLICATION) == "invoke" for pair in pointers)
+
+    def is_declared(self, function: int) -> bool:
+        return function in self._declared
 
     def _calls(self, function: int) -> tuple[Call, ...]:
-        is_skipped = self.ends_the_program(function) or self._kernels.is_idle(function)
+        is_skipped = self.code.ends_the_program(function) or self._kernels.is_idle(function)
         return () if is_skipped else self._program.function(function).calls
 
     def _callees(self, function: int) -> list[int]:
@@ -115,12 +137,54 @@ class Pointers:
             or self._in_application(call, pointer, place)
         )
 
+    @cached_property
+    def _inferred(self) -> InferredTargets:
+        program, platforms = self._program, self._platforms
+        registrars = [name for names in self._callbacks.values() for name in names]
+        registrars += platforms.all(
+            lambda p: [
+                *p.thread_creators,
+                *p.vectors.installers,
+                *p.skipped_in_replay,
+                *p.deallocators,
+            ]
+        )
+        registrars += [f"__wrap_{name}" for name in registrars]
+        symbols = filter(None, map(program.firmware.symbol, registrars))
+        names = platforms.all(lambda p: [*p.private_targets, *chain(*p.callees.values())])
+        private = {symbol.address for symbol in map(program.firmware.symbol, names) if symbol}
+        left_out = set(self._entries)
+        if main := program.firmware.symbol("main"):  # nothing enters it a second time
+            left_out |= reachable([main.address], lambda f: (c.caller for c in program.calls_to(f)))
+        # Without an interpreter, generated code keeps the kernels in a table of its own.
+        has_interpreter = self._kernels.has_interpreter
+        exclusions = Exclusions(
+            is_left_out=lambda f: (
+                f in left_out or (has_interpreter and mentions_tflm(self._name(f)))
+            ),
+            is_private=lambda f: f in private or mentions_tflm(self._name(f)),
+            dead=self.code.after_failure,
+            receivers={symbol.address for symbol in symbols},
+            tables=self._vector_table.__contains__,
+        )
+        return InferredTargets(self._origins, exclusions, self._arity)
+
+    def _infer(self, call: Call, pointer: Value) -> Destinations | None:
+        found = self._inferred.of(call.caller, pointer)
+        if found is None or len(self._arity.fitting(call, found.possible)) > _MOST_CANDIDATES:
+            return None
+        is_kernel = found.possible and all(mentions_tflm(self._name(f)) for f in found.possible)
+        return found._replace(layer=LAYER, is_guess=False) if is_kernel else found
+
+    def _is_nested_kernel(self, call: Call, pointer: Value, place: Place) -> bool:
+        return bool(place.level and self._tflm.kernel_role(call, pointer, place.layer))
+
     def _site(self, call: Call, pointer: Value) -> PointerCall:
         caller = without_suffix(self._name(call.caller))
         return PointerCall(self._program, self._origins, call, pointer, caller)
 
     def _by_platform(self, site: PointerCall) -> Destinations | None:
-        if names := self._callee_names.get(site.caller):
+        if (names := self._callee_names.get(site.caller)) is not None:
             symbols = filter(None, map(self._program.firmware.symbol, names))
             return Destinations.of((symbol.address for symbol in symbols), is_exact=False)
         if registrars := self._callbacks.get(site.caller):
@@ -159,9 +223,7 @@ class Pointers:
             found = self._tflm.callback(call, pointer) if is_callback else None
             return found or self._tflm.parser(call, pointer)
         receiver, slot = virtual
-        methods = self._virtual.in_application(slot)
-        if len(methods) > _MOST_CANDIDATES or (methods and place.guesses >= _MOST_GUESSES):
-            return None
+        methods = self._virtual.in_application(call.caller, receiver, slot)
         is_guess = bool(methods)
         if touches_tflm:
             methods |= self._virtual.in_tflm(
@@ -169,9 +231,11 @@ class Pointers:
             )
         if not methods:
             return None
-        if not names[0].startswith("_Z"):
-            methods |= self._virtual.in_operation_tables(slot)
-        return Destinations(possible=frozenset(methods), is_guess=is_guess)
+        found = Destinations(possible=frozenset(methods), is_guess=is_guess)
+        # In C, `device->operations->read(device)` looks just like a virtual call.
+        is_c = not names[0].startswith("_Z")
+        in_tables = self._inferred.of(call.caller, pointer, only_tables=True) if is_c else None
+        return found | in_tables if in_tables else found
 
 
 def _as_declared(found: Destinations | None, declared: frozenset[int]) -> Destinations:

@@ -1,6 +1,7 @@
 """What is known of each stack."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tflm_lint.core.sizes import Margin
@@ -30,27 +31,33 @@ class Depth:
 
 @dataclass(frozen=True)
 class Usage:
-    """The stack that a function takes, with all that it calls."""
+    """How much stack some code takes."""
 
     bound: Depth = Depth()  # over every call that may happen
-    known: Depth = Depth()  # over the calls that the program is known to make
     gaps: frozenset[Gap] = frozenset()
+    assumptions: frozenset[str] = frozenset()
+    # What certainly lies on the stack at one time or another: frames, and the visits at which
+    # calls start. The known depth is worked out from this only where it matters.
+    certain: tuple[tuple[Hashable, ...], ...] = ((),)
 
     @classmethod
-    def of(cls, name: str, size: int) -> "Usage":
-        depth = Depth((Frame(name, size),))
-        return cls(depth, depth)
+    def of(cls, name: str, size: int, certain: int | None = None) -> "Usage":
+        """A frame, of which `certain` bytes are sure to be used; by default all."""
+        sure = () if certain == 0 else (Frame(name, certain or size),)
+        return cls(Depth((Frame(name, size),)), certain=(sure,))
 
     def __add__(self, other: "Usage") -> "Usage":
         """One on top of the other."""
-        return Usage(self.bound + other.bound, self.known + other.known, self.gaps | other.gaps)
+        certain = tuple(below + above for below in self.certain for above in other.certain)
+        return replace(self | other, bound=self.bound + other.bound, certain=certain)
 
     def __or__(self, other: "Usage") -> "Usage":
         """One or the other."""
         return Usage(
             max(self.bound, other.bound, key=lambda depth: depth.size),
-            max(self.known, other.known, key=lambda depth: depth.size),
             self.gaps | other.gaps,
+            self.assumptions | other.assumptions,
+            self.certain + other.certain,
         )
 
 
@@ -68,13 +75,15 @@ class Stack:
     setting: str | None = None  # what resizes a stack that the link reserves
     creator: str | None = None  # the symbol that defines a task
     size_unit: int = 1  # the bytes in each unit of the size that a task's creator gives
-    measured: int | None = None
+    measured: int | None = None  # as the configuration declares
+    known: Depth = Depth()  # what it is known to reach; empty if the margin is met anyway
+    replayed: int | None = None  # its depth when `Invoke()` was replayed
     is_declared: bool = False  # its size comes from the configuration
     location: Location | None = None  # of its [[stack]] table
 
     @property
     def worst_case(self) -> int:
-        return max(self.usage.bound.size, self.measured or 0)
+        return max(self.usage.bound.size, self.known.size, self.measured or 0)
 
     @property
     def is_settled(self) -> bool:
@@ -90,7 +99,8 @@ class Stack:
             complete=not self.usage.gaps,
             room=self.room,
             interrupts=self.interrupts,
-            measured=self.measured,
+            measured=self.replayed if self.measured is None else self.measured,
+            assumptions=tuple(sorted(self.usage.assumptions)),
             deepest_path=self.usage.bound.path,
         )
 

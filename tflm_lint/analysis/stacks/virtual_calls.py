@@ -1,25 +1,42 @@
 """The candidates of a virtual call on an object whose class is not known."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 
+from tflm_lint.analysis.stacks.library_code import LibraryCode
 from tflm_lint.analysis.stacks.tflm_layers import INTERFACES, layer_of_class
 from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.destinations import Destinations
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.tables import Tables, VirtualTable
-from tflm_lint.code.values import Value, alternatives, loaded_from, member
-from tflm_lint.image.names import short_name
-from tflm_lint.linked.namespace import NAMESPACE, without_namespace
+from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, member
+from tflm_lint.image.names import parameter_types, qualified_name, short_name
+from tflm_lint.linked.namespace import without_namespace
 
-_LARGEST_OPERATIONS_TABLE = 128
+_FEW_METHODS = 32
+_POINTER = re.compile(r"(.*?)(?: const| volatile)*(?:\*|&&?)")
+_NUMBERS = (
+    "char",
+    "unsigned char",
+    "short",
+    "unsigned short",
+    "int",
+    "unsigned int",
+    "long",
+    "unsigned long",
+    "float",
+)
 # Only the interpreter calls these, and it does so directly.
 _WHOLE_MODEL_METHODS = ("InitSubgraphs", "PrepareSubgraphs", "FreeSubgraphs", "ResetSubgraphs")
 
 
 class VirtualCalls:
-    """Lists the methods in a slot, among TFLM's classes, the application's or C tables."""
+    """Lists the methods in a slot, among TFLM's classes or the application's."""
 
-    def __init__(self, program: Program, tables: Tables) -> None:
+    def __init__(self, program: Program, tables: Tables, code: LibraryCode) -> None:
+        self._code = code
         self._program = program
         self._tables = tables
 
@@ -28,6 +45,22 @@ class VirtualCalls:
         arguments = [self._program.argument(call, position) for position in (0, 1)]
         passed = {each for argument in arguments for each in alternatives(argument)}
         return passed.issuperset(alternatives(receiver))
+
+    def is_member_pointer(self, call: Call, pointer: Value) -> bool:
+        """A pointer to a method holds its address, or else its offset in the virtual table."""
+        entry = loaded_from(pointer)
+        parts = (
+            self._program.flow(call.caller).parts.get(entry.origin, ())
+            if isinstance(entry, Symbolic)
+            else ()
+        )
+        others = alternatives(self._program.pointer(call))
+        return any(isinstance(part, Symbolic) and part in others for part in parts)
+
+    def of_member_pointer(self) -> Destinations:
+        methods = {m for table in self._application for slot in table.slots.values() for m in slot}
+        few = frozenset(methods if len(methods) <= _FEW_METHODS else ())
+        return Destinations(possible=few, is_guess=True, is_inferred=True)
 
     def in_tflm(self, slot: int, layers: Collection[str]) -> set[int]:
         return {
@@ -38,17 +71,58 @@ class VirtualCalls:
             if short_name(self._program.layout.name(method)) not in _WHOLE_MODEL_METHODS
         }
 
-    def in_application(self, slot: int) -> set[int]:
-        tables = (t for t, _ in self._classes if not without_namespace(t.class_name))
-        return {method for table in tables for method in table.slots.get(slot, ())}
+    def in_application(self, caller: int, receiver: Value, slot: int) -> set[int]:
+        """An override has the signature of what it overrides, which rules most classes out."""
+        tables = [t for t in self._application if t.slots.get(slot)]
+        tables = [table for table in tables if self._code.may_call(caller, table.class_name)]
+        if (relatives := self._relatives(caller, receiver)) is not None:
+            shapes = {self._shape(table, slot) for table in relatives}
+            tables = [t for t in tables if any(_agree(self._shape(t, slot), s) for s in shapes)]
+        return {method for table in tables for method in table.slots[slot]}
 
-    def in_operation_tables(self, slot: int) -> set[int]:
-        """C code that calls `device->operations->read(device)` looks just like a virtual call."""
-        return {
-            function
-            for table in self._operation_tables
-            if slot < len(table) * WORD and (function := table[slot // WORD]) is not None
-        }
+    def _relatives(self, caller: int, receiver: Value) -> list[VirtualTable] | None:
+        """The tables that have methods of the receiver's class, where the signature names it."""
+        position, symbol = (
+            self._program.parameter_position(receiver),
+            self._program.layout.name(caller),
+        )
+        if position is None:
+            return None
+        # A static method looks like any other, so the first parameter may be the receiver too.
+        types = parameter_types(symbol)[: position + 1]
+        classes = [match[1] for each in types if (match := _POINTER.fullmatch(each))]
+        classes = [qualified_name(name) for name in classes if name not in _NUMBERS]
+        scope = qualified_name(symbol).rpartition("::")[0]
+        if position == 0 or (position == 1 and not classes):  # a result in memory comes first
+            classes += [scope] if scope else []
+        relatives = [self._by_class.get(name, []) for name in classes]
+        return [t for tables in relatives for t in tables] if relatives and all(relatives) else None
+
+    def _shape(self, table: VirtualTable, last: int) -> tuple[frozenset[str], ...]:
+        """The names of the methods in each slot, up to the one that is called."""
+        methods = (table.slots.get(slot, ()) for slot in range(0, last + WORD, WORD))
+        return tuple(frozenset(map(self._method_name, each)) for each in methods)
+
+    def _method_name(self, method: int) -> str:
+        name = short_name(self._program.layout.name(method)).rpartition("::")[2]
+        return "~" if name.startswith("~") else name
+
+    @cached_property
+    def _application(self) -> list[VirtualTable]:
+        tables = [table for table, _ in self._classes if not without_namespace(table.class_name)]
+        return [table for table in tables if table.address not in self._code.after_failure]
+
+    @cached_property
+    def _by_class(self) -> dict[str, list[VirtualTable]]:
+        tables = defaultdict(list)
+        for table in self._application:
+            methods = (self._program.layout.name(m) for slot in table.slots.values() for m in slot)
+            for name in {
+                table.class_name,
+                *(qualified_name(m).rpartition("::")[0] for m in methods),
+            }:
+                tables[name].append(table)
+        return tables
 
     @cached_property
     def _classes(self) -> list[tuple[VirtualTable, str | None]]:
@@ -60,22 +134,14 @@ class VirtualCalls:
         implemented = (layer for method, layer in INTERFACES.items() if method in methods)
         return layer_of_class(table.class_name) or next(implemented, None)
 
-    @cached_property
-    def _operation_tables(self) -> list[list[int | None]]:
-        """The constants that hold nothing but function pointers."""
-        layout = self._program.layout
-        tables = []
-        for symbol in self._program.firmware.symbols:
-            is_small = symbol.kind == "object" and symbol.size <= _LARGEST_OPERATIONS_TABLE
-            if is_small and NAMESPACE not in symbol.name and not symbol.name.startswith("_ZT"):
-                words = [layout.word(a) or 0 for a in range(symbol.address, symbol.end, WORD)]
-                if any(words) and all(layout.function_at(word) for word in words if word):
-                    tables.append([layout.function_at(word) for word in words])
-        return tables
-
 
 def virtual_slot(pointer: Value) -> tuple[Value, int] | None:
     """The object and the slot, where a pointer was loaded as a virtual call loads it."""
     slot = member(pointer)
     receiver = loaded_from(slot.holder) if slot else None
     return None if slot is None or receiver is None else (receiver, slot.offset)
+
+
+def _agree(shape: tuple[frozenset[str], ...], other: tuple[frozenset[str], ...]) -> bool:
+    """A pure method has no name, and agrees with any."""
+    return all(a & b or not a or not b for a, b in zip(shape, other, strict=True))

@@ -42,9 +42,10 @@ _SHORT_ENUMS = {1: True, 2: False}  # 0 and 3 say nothing of the enums inside a 
 
 # The core pushes eight registers and a word that aligns them; with an FPU, s0 to s15 and two more.
 # A scheduler saves r4 to r11, the return code and the stack limit; with an FPU, s16 to s31.
-_FRAME = ExceptionFrame("exception frame", 36, context_switch=40)
-_FPU_FRAME = ExceptionFrame("exception frame with FPU context", 36 + 72, context_switch=40 + 64)
+_FRAME = ExceptionFrame("exception frame", 36, context_switch=40, least=32)
+_FPU_FRAME = ExceptionFrame("exception frame with FPU context", 36 + 72, 40 + 64, least=32)
 _SETS_STACK_LIMIT = re.compile(rb"[\x80-\x8e]\xf3\x0a\x88")  # msr msplim, rN
+_SETS_PSP = re.compile(rb"[\x80-\x8e]\xf3\x09\x88")  # msr psp, rN
 _VECTOR_SECTION = re.compile(r"vector|intvec", re.IGNORECASE)
 
 
@@ -111,6 +112,10 @@ class CortexM(Arch):
         is_v8 = (firmware.architecture.variant or "").startswith("v8")
         code = (firmware.read(s.address, s.size) or b"" for s in firmware.sections if s.executable)
         return is_v8 and any(map(_SETS_STACK_LIMIT.search, code))
+
+    def has_thread_stacks(self, firmware: Firmware) -> bool:
+        code = (firmware.read(s.address, s.size) for s in firmware.sections if s.executable)
+        return any(_SETS_PSP.search(content or b"") for content in code)
 
     def can_decode(self, built: Architecture) -> bool:
         return "-m" in (built.variant or "-m")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.origins import Origins
-from tflm_lint.code.values import Symbolic, Value
+from tflm_lint.code.values import Symbolic, Value, loaded_from
 
 Installation = tuple[int, Value]  # a function, and what it puts into a vector table
 
@@ -54,12 +54,18 @@ class InstalledHandlers:
                     yield function
 
     def _through_vtor(self, function: int) -> Iterator[Installation]:
-        """What an inlined `NVIC_SetVector` stores. An index makes the place unknown."""
+        """What an inlined `NVIC_SetVector` stores. An index makes the place unknown.
+
+        The function that moves the table also copies the old one, which installs nothing.
+        """
         flow = self._program.flow(function)
         is_indexed = any(isinstance(p, Symbolic) and p.base == _ACTIVE_TABLE for p in flow.indexed)
         for where, what in flow.stores.values():
-            if isinstance(where, Symbolic) and (
-                where.base == _ACTIVE_TABLE or (is_indexed and where.kind == "unknown")
+            is_copy = _VTOR in (other for other, _ in flow.stores.values()) and loaded_from(what)
+            if (
+                isinstance(where, Symbolic)
+                and not is_copy
+                and (where.base == _ACTIVE_TABLE or (is_indexed and where.kind == "unknown"))
             ):
                 yield function, what
 

@@ -29,11 +29,12 @@ def find_vectors(origins: Origins, symbols: VectorSymbols) -> Vectors:
     if start is None:
         return Vectors(reset, tuple(later), (), hidden_by if reset is None else (*hidden_by, reset))
     table = dict(_handlers(program, start))
+    words = range(start, start + WORD * (max(table, default=0) + 1))
     reset = table.pop(_RESET, reset)
     faults = [table.pop(number) for number in _FAULTS if number in table]
     recovering = tuple(handler for handler in faults if program.may_return(handler))
     return Vectors(
-        reset, (*table.values(), *(h for h in later if h != reset)), recovering, hidden_by
+        reset, (*table.values(), *(h for h in later if h != reset)), recovering, hidden_by, words
     )
 
 

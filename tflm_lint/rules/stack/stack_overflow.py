@@ -66,4 +66,4 @@ def stack_overflow(facts: Facts) -> Verdicts:
 def _overflow(facts: Facts, stack: Stack, room: int) -> Problem:
     need = known_depth(stack)
     message = f"{title(stack)} needs {in_bytes(need)}, and has room for {in_bytes(room)}"
-    return stack_problem(facts, stack, message, need, stack.usage.known)
+    return stack_problem(facts, stack, message, need, stack.known)

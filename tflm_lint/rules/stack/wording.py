@@ -35,7 +35,7 @@ def doubts(stack: Stack) -> Iterator[Unchecked]:
 
 
 def known_depth(stack: Stack) -> int:
-    return max(stack.usage.known.size, stack.measured or 0)
+    return max(stack.known.size, stack.measured or 0)
 
 
 def overflows(stack: Stack) -> bool:

@@ -1,0 +1,143 @@
+"""Where an image holds or builds an address, found without following any values."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import count
+
+from tflm_lint.arch.instructions import WORD, WORD_MASK
+from tflm_lint.code.locations import LARGEST_STRUCTURE, object_at
+from tflm_lint.code.program import Program
+from tflm_lint.code.values import alternatives
+from tflm_lint.core.sizes import align_up
+
+_SMALLEST_UPPER_HALF = 0x1000
+_LARGEST_TABLE = 1 << 14
+_LARGEST_UNNAMED = 256
+
+
+class Addresses:
+    """An index of the constants in data and in code. It may list too many, and never too few."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.is_taken = cache(self._is_taken)
+        self.constants = cache(lambda function: set(self._constants(function)))
+
+    def users(self, address: int) -> set[int]:
+        """The functions whose code may come by this very address."""
+        return self._in_code.get(address, set())
+
+    def _is_taken(self, function: int) -> bool:
+        """Whether anything but a direct call may lead to a function."""
+        if function in self._pointed_at:
+            return True
+        pointer = function + self._program.arch.code_bit
+        return any(self._lets_out(user, pointer) for user in self.users(pointer))
+
+    def _lets_out(self, function: int, pointer: int) -> bool:
+        """A long call also loads its target's address, and a sum may never be made."""
+        target = pointer - self._program.arch.code_bit
+        extent = self._program.layout.extent(function)
+        is_literal = pointer in self._program.layout.words(extent.start, extent.stop)
+        if is_literal and target not in self._program.callees(function):
+            return True
+        flow = self._program.flow(function)
+        stored = (what for _, what in flow.stores.values())
+        calls = (call for call in self._program.function(function).calls if call.target != target)
+        positions = range(len(self._program.decoder.argument_registers))
+        passed = (self._program.argument(call, n) for call in calls for n in positions)
+        return any(
+            pointer in alternatives(value)
+            for value in (*stored, *passed, *self._program.results(function))
+        )
+
+    @cached_property
+    def _pointed_at(self) -> set[int]:
+        return set(self.functions_in_data.values())
+
+    def holders(self, address: int) -> list[int]:
+        """The words outside the code that start out holding this very address."""
+        return [place for place in self._in_image.get(address, ()) if self._is_data(place)]
+
+    def words_around(self, address: int) -> range:
+        """The variable or constant around an address.
+
+        One with no symbol is taken to run from the address before it that is used to the next.
+        """
+        if symbol := object_at(self._program, address):
+            return range(symbol.address, min(symbol.end, symbol.address + LARGEST_STRUCTURE), WORD)
+        if not (self._program.firmware.section_at(address) and self._is_data(address)):
+            return range(0)
+        word = address - address % WORD
+        start = next(filter(self._is_used, range(word, word - _LARGEST_UNNAMED, -WORD)), word)
+        later = range(word + WORD, word + _LARGEST_UNNAMED, WORD)
+        return range(start, next(filter(self._is_used, later), later.stop), WORD)
+
+    def _is_used(self, address: int) -> bool:
+        return address in self._in_code or address in self._in_image
+
+    def _is_data(self, place: int) -> bool:
+        layout = self._program.layout
+        return layout.extent(place).start not in layout.functions or bool(
+            object_at(self._program, place)
+        )
+
+    @cached_property
+    def functions_in_code(self) -> list[int]:
+        """The pointers to functions that code may come by."""
+        return sorted(filter(self._program.layout.function_at, self._in_code))
+
+    @cached_property
+    def functions_in_data(self) -> dict[int, int]:
+        """For each word outside the code that starts out pointing at a function, that function."""
+        code_bit = self._program.arch.code_bit
+        functions = sorted(self._program.layout.functions)
+        return {place: f for f in functions if f + code_bit for place in self.holders(f + code_bit)}
+
+    @cached_property
+    def _in_image(self) -> dict[int, list[int]]:
+        """The places of each word that may be an address. Bulk data, such as a model, has none."""
+        firmware, places = self._program.firmware, defaultdict(list)
+        bulk = sorted(
+            (s.address, s.end)
+            for s in firmware.symbols
+            if s.kind == "object" and s.size > _LARGEST_TABLE
+        )
+        for section in firmware.sections:
+            inside = [
+                edge for span in bulk if section.address <= span[0] < section.end for edge in span
+            ]
+            edges = [section.address, *inside, section.end]
+            for start, end in zip(edges[::2], edges[1::2], strict=True):
+                for place, word in zip(
+                    count(align_up(start, WORD), WORD), self._program.layout.words(start, end)
+                ):
+                    places[word].append(place)
+        return dict(places)
+
+    @cached_property
+    def _in_code(self) -> dict[int, set[int]]:
+        users = defaultdict(set)
+        for function in self._program.layout.functions:
+            for constant in self.constants(function):
+                users[constant].add(function)
+        return dict(users)
+
+    def _constants(self, function: int) -> Iterator[int]:
+        """Its literals, and each sum of a constant that it loads and one that it adds."""
+        program = self._program
+        extent = program.layout.extent(function)
+        if not program.decoder.upper_half.search(
+            program.firmware.read(function, len(extent)) or b""
+        ):
+            yield from program.layout.words(extent.start, extent.stop)
+            return
+        loaded, added = set(program.decoder.fixed_registers.values()), {0}
+        for operation, _, left, right in program.body(function).steps():
+            if operation == "add" and isinstance(right, int):
+                loaded.add(left + right) if isinstance(left, int) else added.add(right)
+        for first in loaded:
+            for second in added:
+                if not second or max(first, second) >= _SMALLEST_UPPER_HALF:
+                    yield first + second & WORD_MASK

@@ -1,0 +1,78 @@
+"""Rules out the targets of a pointer that take more arguments than the call passes."""
+
+import re
+from functools import cache
+
+from tflm_lint.arch.instructions import DESTINATION, STACK_POINTER, WORD
+from tflm_lint.code.program import Call, Program
+from tflm_lint.image.names import parameter_types
+
+# Other types may be passed in registers of their own, or in none.
+_ONE_WORD = re.compile(r".*[*&]|(?:unsigned |signed )?(?:char|short|int|long|long long)|bool")
+
+
+class Arity:
+    """The most arguments that a call can pass, and the fewest that a function takes."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._registers = program.decoder.argument_registers
+        self.taken = cache(self._taken)
+        self._kept = cache(self._kept_registers)
+
+    def fitting(self, call: Call, functions: frozenset[int]) -> frozenset[int]:
+        passed = self.passed(call)
+        return (
+            functions
+            if passed is None
+            else frozenset(f for f in functions if self.taken(f) <= passed)
+        )
+
+    def passed(self, call: Call) -> int | None:
+        """Arguments end at the first register that holds nothing, or that holds the target."""
+        program = self._program
+        site = program.site(call)
+        through = {step.left for step in site.instruction.steps if step.register == DESTINATION}
+        for position, register in enumerate(self._registers):
+            is_empty = register not in site.state and not self._may_survive(call, register)
+            if is_empty or (position and register in through):
+                return position
+        has_stacked = call.is_tail or any(-site.depth + n * WORD in site.state for n in (0, 1))
+        return None if has_stacked or program.flow(call.caller).escaped else len(self._registers)
+
+    def _may_survive(self, call: Call, register: str) -> bool:
+        """A compiler keeps a value in a scratch register across a call that it knows spares it."""
+        callees = self._program.callees(call.caller)
+        return any(register in self._kept(callee) for callee in callees)
+
+    def _kept_registers(self, function: int) -> set[str]:
+        """Those that a function and its direct callees do not write."""
+        program, kept = self._program, set(self._registers)
+        for each in (function, *program.callees(function)):
+            if any(call.target is None for call in program.function(each).calls):
+                return set()
+            steps = program.body(each).steps()
+            kept -= {step.register for step in steps if not step.operation.startswith("store")}
+        return kept
+
+    def _taken(self, function: int) -> int:
+        types = parameter_types(self._program.layout.name(function))
+        declared = [name for name in types if _ONE_WORD.fullmatch(name)]
+        return max(len(declared), self._read_at_entry(function))
+
+    def _read_at_entry(self, function: int) -> int:
+        """Up to the last argument register that its first block reads before writing."""
+        instructions, address = self._program.body(function).instructions, function
+        written, count = set(), 0
+        while (instruction := instructions.get(address)) and instruction.control == "next":
+            for operation, register, left, right in instruction.steps:
+                is_store = operation.startswith("store")
+                # A push may only make room, or save what a variadic function might have been given.
+                read = (left, right, register if is_store and left != STACK_POINTER else None)
+                unwritten = (r for r in read if r in self._registers and r not in written)
+                count = max([count, *(self._registers.index(str(r)) + 1 for r in unwritten)])
+                written |= set() if is_store else {register}
+            if len(instruction.successors) != 1 or instruction.successors[0] <= address:
+                break
+            address = instruction.successors[0]
+        return count

@@ -1,0 +1,65 @@
+"""The words of memory that an address may be, as a pointer and an offset."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tflm_lint.arch.instructions import WORD, WORD_MASK
+from tflm_lint.code.program import Program
+from tflm_lint.code.values import Symbolic, Value, alternatives, plus, stride_of
+from tflm_lint.image.firmware import Symbol
+
+LARGEST_STRUCTURE = 4096
+_LOWEST_OBJECT = 1024  # a smaller number is an offset, even where an object has that address
+_MOST_STEPS = 3
+
+
+class Location(NamedTuple):
+    """The word at `offset` from a pointer, or from zero; with a stride, any element from there."""
+
+    base: Symbolic | None
+    offset: int
+    stride: int = 0
+
+
+def locations(
+    program: Program, function: int, address: Value, steps: int = 0
+) -> Iterator[Location]:
+    for each in alternatives(address):
+        if isinstance(each, int):
+            yield Location(None, each)
+        elif object_at(program, each.offset & WORD_MASK):  # a table, and an index into it
+            yield Location(None, each.offset & WORD_MASK, max(abs(stride_of(each)), WORD))
+        else:
+            yield Location(each.base, each.offset)
+            if each.kind == "unknown" and steps < _MOST_STEPS:
+                yield from _of_parts(program, function, each, steps + 1)
+
+
+def _of_parts(program: Program, function: int, value: Symbolic, steps: int) -> Iterator[Location]:
+    """A sum of a pointer and an index, or several pointers that meet in one register."""
+    parts = program.flow(function).parts.get(value.origin, ())
+    symbolic = [part for part in parts if isinstance(part, Symbolic)]
+    offset = value.offset
+    if isinstance(parts, tuple):
+        indices = [part for part in symbolic if stride_of(part)]
+        stride = max((max(abs(stride_of(index)), WORD) for index in indices), default=0)
+        offset += sum(index.offset for index in indices)
+        parts = [part for part in parts if part not in indices]
+    else:  # a loop may advance it
+        stride = max((abs(part.offset) for part in symbolic if part.base == value.base), default=0)
+    for part in parts:
+        if object_at(program, part) if isinstance(part, int) else part.base != value.base:
+            for place in locations(program, function, plus(part, offset), steps):
+                yield place._replace(stride=place.stride or stride)
+
+
+def object_at(program: Program, address: int) -> Symbol | None:
+    symbol = program.firmware.symbol_at(address) if address >= _LOWEST_OBJECT else None
+    return symbol if symbol and symbol.kind != "function" else None
+
+
+def overlaps(offset: int, stride: int, other: int, other_stride: int) -> bool:
+    """Whether two words of one structure can be the same, where either is any of an array."""
+    distance = other - offset
+    step = stride if distance > 0 else other_stride
+    return not distance or (step > 0 and not distance % step and abs(distance) < LARGEST_STRUCTURE)
