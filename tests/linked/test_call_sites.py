@@ -1,5 +1,8 @@
+import struct
+
 import pytest
 
+from tests.support.elf_builder import ALLOC, EXECUTE, FLASH, RAM, WRITE, ElfBuilder
 from tests.support.loading import fixture_image
 from tests.support.replaying import replayed, with_architecture
 from tflm_lint.linked.call_sites import constructions
@@ -57,6 +60,25 @@ def test_armv8_1_m_is_read_although_it_is_not_replayed():
     assert found.arena_size == 7744
 
 
-@pytest.mark.parametrize("name", ["stripped", "lto"])
-def test_without_a_constructor_there_is_nothing(name):
+def test_with_lto_the_arena_is_read_where_the_allocator_is_filled_in():
+    # push; sub sp; r2 = start; r3 = end; store both twice; r0 = sp; bl; add sp; pop
+    main = bytes.fromhex("00b5 88b0 054a 064b 0292 0393 0492 0593 6846 00f007f8 08b0 00bd 00bf")
+    code = main + struct.pack("<2I", RAM + 16, RAM + 7004) + bytes.fromhex("7047")
+    allocate = "_ZN6tflite26SingleArenaBufferAllocator24AllocatePersistentBufferEjj.lto_priv.0"
+    firmware = (
+        ElfBuilder()
+        .section(".text", FLASH, code, ALLOC | EXECUTE)
+        .section(".bss", RAM, 32768, ALLOC | WRITE)
+        .attributes(b"aeabi", b"\x06\x0d")
+        .symbol("main", FLASH | 1, 36, "function")
+        .symbol(allocate, FLASH + 37, 2, "function")
+        .symbol("tensor_arena", RAM, 32768)
+        .read()
+    )
+    (found,) = read(firmware)
+    assert (found.arena_address, found.arena_size, found.is_start_rounded) == (RAM + 16, 6988, True)
+
+
+@pytest.mark.parametrize("name", ["stripped", "variants/lto_either_arena"])
+def test_without_a_constructor_or_a_single_allocator_there_is_nothing(name):
     assert read(fixture_image(name)) == ()

@@ -60,14 +60,19 @@ def test_an_address_that_tflm_has_rounded_is_no_proof_of_alignment():
     assert status(checked("lto_part"), "arena-misaligned") == "passed"
 
 
-@pytest.mark.parametrize("name", ["lto_part", "lto_offset", "lto_arena_behind_pointer"])
-def test_without_replay_an_arena_is_neither_passed_nor_missed(name):
+@pytest.mark.parametrize("name", ["lto_part", "lto_offset", "clang_lto"])
+def test_without_replay_a_single_arena_is_read_from_the_code(name):
+    assert errors(checked(name, no_replay=True)) == ["arena-too-small"]
+
+
+@pytest.mark.parametrize("name", ["lto_two_models", "lto_either_arena", "lto_arena_behind_pointer"])
+def test_without_replay_any_other_arena_is_neither_passed_nor_missed(name):
     report = checked(name, no_replay=True)
     assert (errors(report), status(report, "arena-too-small")) == ([], "unchecked")
 
 
 def test_naming_the_array_vouches_for_all_of_it():
-    report = check(FIRMWARE / "lto.elf", no_replay=True, arena="tensor_arena")
+    report = checked("lto_either_arena", no_replay=True, arena="large_arena")
     assert status(report, "arena-too-small") == "passed"
 
 

@@ -17,6 +17,7 @@ from tflm_lint.linked.api import (
 )
 from tflm_lint.linked.construction import Construction
 from tflm_lint.linked.edge_impulse import configured_arenas
+from tflm_lint.linked.inlined_arenas import inlined_construction
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.source import ModelSource
 from tflm_lint.platforms.c_library import allocator_name
@@ -32,8 +33,11 @@ def constructions(tflm: LinkedTflm, embedded: Sequence[ModelSource]) -> tuple[Co
     if configured or tflm.program is None:
         return configured
     found = dict.fromkeys(_Reader(tflm.program, tflm, embedded).constructions())
+    if not tflm.has_lto:
+        return tuple(found)
     # LLVM's link-time optimizer drops parameters and keeps the name. A known model rules it out.
-    return tuple(each for each in found if not tflm.has_lto or each.model_address is not None)
+    named = tuple(each for each in found if each.model_address is not None)
+    return named or tuple(filter(None, [inlined_construction(tflm, tflm.program, embedded)]))
 
 
 class _Use(NamedTuple):

@@ -32,6 +32,11 @@ class SymbolIndex:
         for member in filter(re.compile(pattern).fullmatch, self.members):
             yield from ((member, symbol) for symbol in self.symbols(member))
 
+    def copies(self, pattern: str) -> list[Symbol]:
+        """The functions of a name, with the copies that the compiler made of them."""
+        members = filter(re.compile(pattern).fullmatch, self.members)
+        return list({s.address: s for member in members for s in self.members[member]}.values())
+
     def has_member(self, pattern: str) -> bool:
         """Whether some `Class::Member(types)` starts with a match for `pattern`."""
         return any(map(re.compile(pattern).match, self._signatures))

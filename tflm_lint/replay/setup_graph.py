@@ -81,8 +81,7 @@ class SetupGraph:
         return [call for call in calls if self._in_application([call.caller])]
 
     def _copies(self, pattern: str) -> set[int]:
-        members = filter(re.compile(pattern).fullmatch, self._tflm.members)
-        return {s.address for name in members for s in self._tflm.members[name]}
+        return {symbol.address for symbol in self._tflm.copies(pattern)}
 
     def _remains(self, pattern: str) -> set[int]:
         """The functions of this name, with those of TFLM's that lead to them."""
