@@ -107,6 +107,12 @@ class Deployment:
         return self.shared_minimum or (self.need.minimum if self.need else None)
 
     @property
+    def read_address(self) -> int | None:
+        """Where TFLM reads the model. None for a copy that gets its address at run time."""
+        copy = self.construction.model_copy if self.construction else None
+        return self.source.address if copy is None or self.is_substitute else copy or None
+
+    @property
     def is_substitute(self) -> bool:
         """Whether it is tried in an interpreter that is not seen to run it."""
         address = self.source.address

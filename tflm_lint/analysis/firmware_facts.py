@@ -8,6 +8,7 @@ from tflm_lint.analysis.deployment import Interpreter
 from tflm_lint.analysis.deployments import Flags, Setting, deploy
 from tflm_lint.analysis.facts import Facts
 from tflm_lint.analysis.lifetimes.analyse import analyse_lifetimes
+from tflm_lint.analysis.lifetimes.constructions import completed
 from tflm_lint.analysis.memory.bounds import memory_bounds
 from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
@@ -43,6 +44,10 @@ def firmware_facts(
 
     progress("Replaying the firmware's set-up")
     interpreters, replay_skipped = find_interpreters(tflm, model_set.models, flags.replay)
+    made = [interpreter.construction for interpreter in interpreters]
+    lifetimes = None if tflm.linked is False else analyse_lifetimes(tflm, embedded, made)
+    if replay_skipped and lifetimes:
+        interpreters = list(map(Interpreter, completed(made, lifetimes.constructions)))
     progress("Planning the arena")
     toolchain = choose_toolchain(flags.kernels, config, target, tflm)
     toolchain = _with_typed_kernels(toolchain, interpreters)
@@ -51,7 +56,6 @@ def firmware_facts(
     progress("Following the call graph")
     bounds = memory_bounds(firmware)
     stacks = analyse_stacks(firmware, program, tflm, deployments, config, bounds)
-    made = [interpreter.construction for interpreter in interpreters]
     lacks_arena = any(deployment.arena is None for deployment in deployments)
     return Facts(
         config=config,
@@ -63,7 +67,7 @@ def firmware_facts(
         ledger=build_ledger(firmware, target, deployments, stacks, config, bounds),
         program=program,
         tensor_abi=tensor_abi(tflm),
-        lifetimes=None if tflm.linked is False else analyse_lifetimes(tflm, embedded, made),
+        lifetimes=lifetimes,
         embedded=embedded,
         supplied=supplied,
         stale=model_set.stale,

@@ -41,6 +41,8 @@ class Construction:
     caller: str | None = None  # the symbol of the function that constructs it
     call_address: int | None = None  # tells apart two calls with the same arguments
     model_address: int | None = None  # the flatbuffer's first byte
+    # For a model that is copied before use: where to, or 0 on the heap or a stack.
+    model_copy: int | None = None
     arena_address: int | None = None  # None on the heap, where the emulator's address is made up
     arena_size: int | None = None
     storage: Literal["static", "heap", "stack"] | None = None

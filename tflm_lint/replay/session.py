@@ -21,7 +21,7 @@ from tflm_lint.replay.recording import ApiCall, Outcome, Recording
 from tflm_lint.replay.resolver import read_resolver
 from tflm_lint.replay.results import Measurement, Replay, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
-from tflm_lint.replay.setup_run import Observation, SetupRun
+from tflm_lint.replay.setup_run import Observation, SetupRun, copy_address
 from tflm_lint.replay.skipped_registrations import SkippedCode
 from tflm_lint.vocabulary import PLANNERS
 
@@ -100,6 +100,7 @@ class Session:
             caller=self._program.layout.name(site.caller) if site else None,
             call_address=site.address if site else None,
             model_address=observation.source.address if observation.source else None,
+            model_copy=copy_address(self._device, observation.source, values["model"]),
             has_resource_variables=bool(values["variables"]) if "variables" in values else None,
             planner=self._planner_of(recording),
             resolver=self._resolver_at(values["resolver"]),

@@ -217,3 +217,11 @@ def model_behind(
         if data and start > 0 and read(start, 8) == data[:8] and read(start, len(data)) == data:
             return source
     return None
+
+
+def copy_address(device: Device, source: ModelSource | None, root_table: int) -> int | None:
+    """Where a copy of the model starts, or 0 if that is made up. None if it is read in place."""
+    if not (source and source.model) or model_at(root_table, [source]):
+        return None
+    start = root_table - int.from_bytes(source.model.data[:4], "little")
+    return device.memory.if_real(start) or 0

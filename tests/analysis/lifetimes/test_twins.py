@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support.paths import FIRMWARE, ROOT, needs_program
+from tflm_lint import check
 from tflm_lint.analysis.lifetimes.analyse import analyse_lifetimes
 from tflm_lint.analysis.lifetimes.results import Lifetimes
 from tflm_lint.image.names import qualified_name
@@ -40,7 +41,7 @@ CONFLICTS = dict.fromkeys(
 
 
 @pytest.fixture(scope="module")
-def lifetimes_of(tmp_path_factory):
+def image_of(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT / "fixtures")
         build = importlib.import_module("build")
@@ -51,13 +52,21 @@ def lifetimes_of(tmp_path_factory):
     common = ("lifetimes/system", "models/digits", "models/gestures", *build.BOARD, *build.LIBRARY)
     objects = [build.compile_source(source, build.GCC, flags, folder) for source in common]
 
-    def analyse(name, is_faulty):
+    def make(name, is_faulty):
         source = f"lifetimes/{name}"
         app = build.compile_source(source, build.GCC, f"{flags} -DFAULTY={is_faulty:d}", folder)
         has_own_runtime = name == "merged_runtime"
         linked = objects[: -len(build.LIBRARY)] if has_own_runtime else objects
         build.link(build.Fixture(name), [app, *linked], folder)
-        firmware = read_inputs([folder / f"{name}.elf"]).firmware
+        return folder / f"{name}.elf"
+
+    return make
+
+
+@pytest.fixture
+def lifetimes_of(image_of):
+    def analyse(name, is_faulty):
+        firmware = read_inputs([image_of(name, is_faulty)]).firmware
         return analyse_lifetimes(LinkedTflm(firmware), embedded_models(firmware))
 
     return analyse
@@ -104,3 +113,16 @@ def test_constructors_that_lto_has_inlined(lifetimes_of, monkeypatch):
     assert [(c.model, c.shared_bytes, c.certainty) for c in shared.conflicts] == [
         ("g_model", 4096, "certain")
     ]
+
+
+def test_arenas_that_a_class_keeps_are_found_without_replay(image_of):
+    report = check(image_of("conflict_in_class", is_faulty=False), no_replay=True)
+    arenas = {each.model.name: each.arena for each in report.deployments}
+    assert arenas["g_gesture_model"].address - arenas["g_model"].address == WHOLE_ARENA
+    assert {(arena.storage, arena.size) for arena in arenas.values()} == {("static", WHOLE_ARENA)}
+
+
+@pytest.mark.parametrize(("is_faulty", "expected"), [(True, ["model-misaligned"]), (False, [])])
+def test_a_model_that_is_copied_is_judged_where_it_is_read(image_of, is_faulty, expected):
+    report = check(image_of("misaligned_copy", is_faulty))
+    assert [each.rule for each in report.findings if each.level == "error"] == expected

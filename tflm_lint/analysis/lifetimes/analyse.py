@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from tflm_lint.analysis.lifetimes.blocks import outlived_blocks
+from tflm_lint.analysis.lifetimes.constructions import followed_constructions
 from tflm_lint.analysis.lifetimes.effects import TooManyPathsError
 from tflm_lint.analysis.lifetimes.explorer import Explorer, Node
 from tflm_lint.analysis.lifetimes.instances import Damage, Instance
@@ -51,6 +53,8 @@ def analyse_lifetimes(
             break
         judge = _Judge(scope, explorer, embedded)
         found, budget = judge.lifetimes(doubts), explorer.budget
+        if not doubts:
+            found = replace(found, constructions=followed_constructions(scope, explorer, embedded))
         is_plain = judge.is_beyond_harm and found == Lifetimes()
         if is_plain or (wanted is not None and explorer.unknown_results <= wanted):
             break
@@ -84,6 +88,7 @@ class _Judge:
                 else:
                     self._sound.add((instance.site, _call_at(node)))
         self._instances = {i for node in explorer.successors for i in node.instances}
+        self._is_only = len({instance.site for instance in self._instances}) == 1
 
     @property
     def is_beyond_harm(self) -> bool:
@@ -160,7 +165,9 @@ class _Judge:
     def _harms(self) -> Iterator[_Harm]:
         by_damage = {(each.site, each.damage): each for each in sorted(self._instances, key=repr)}
         for (site, damage), instance in by_damage.items():
-            if damage is None:
+            # Nothing shows that a callback which makes the only interpreter is called twice.
+            is_remade = self._is_only and damage and damage.run in self._explorer.repeats
+            if damage is None or (is_remade and damage.is_conflict):
                 continue
             if nodes := self._faulty.get((site, damage)):
                 yield _Harm(instance, damage, nodes[0], self._is_certain(site, damage, nodes))
@@ -181,8 +188,7 @@ class _Judge:
 
     def _is_certain(self, site: tuple[int, ...], damage: Damage, nodes: list[Node]) -> bool:
         uses = self._explorer.uses
-        is_only = len({instance.site for instance in self._instances}) == 1
-        if not (is_only and not any(sound == site for sound, _ in self._sound)):
+        if not (self._is_only and not any(sound == site for sound, _ in self._sound)):
             nodes = [node for node in nodes if all(use.is_certain for use in uses[node])]
         if not (damage.is_certain and nodes):
             return False

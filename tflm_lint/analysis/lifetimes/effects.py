@@ -54,6 +54,14 @@ class Result(NamedTuple):
     site: tuple[int, ...]
 
 
+class Block(NamedTuple):
+    """The origin of what an allocator returns."""
+
+    site: tuple[int, ...]
+    turn: int
+    allocator: str
+
+
 class Moment(NamedTuple):
     """An instruction that is being carried out."""
 
@@ -137,7 +145,7 @@ class Effects:
             return self._call_tflm(moment, instances, function)
         name = allocator_name(self._program.layout.name(target))
         if name in self._allocators:
-            block = self._new_block(moment, instances)
+            block = self._new_block(moment, instances, name)
             kept = frozenset(each for each in instances if each.this.origin != block.origin)
             return Outcome(kept, holding(block))
         if name in self._deallocators:
@@ -164,13 +172,13 @@ class Effects:
             return storage.read(registers[position])
         return storage.load(storage.stack_pointer.plus((position - len(registers)) * WORD))
 
-    def _new_block(self, moment: Moment, instances: Instances) -> Pointer:
+    def _new_block(self, moment: Moment, instances: Instances, allocator: str) -> Pointer:
         """A call in a loop gives a block apart from those that a sound interpreter still has."""
         taken = {part.place.origin for i in instances if not i.damage for part in i.parts}
         taken |= {instance.this.origin for instance in instances if not instance.damage}
         for turn in range(_MOST_TURNS):
-            if (moment.site, turn) not in taken:
-                return Pointer("heap", (moment.site, turn))
+            if (block := Block(moment.site, turn, allocator)) not in taken:
+                return Pointer("heap", block)
         raise TooManyPathsError
 
     def _free(self, moment: Moment, instances: Instances) -> Instances:

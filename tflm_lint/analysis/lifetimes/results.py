@@ -1,8 +1,9 @@
 """What was found out about lifetimes. Importing this does not need the decoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from tflm_lint.linked.construction import Construction
 from tflm_lint.report import Location
 
 # "switch": each is made once, so the fault comes when the firmware goes back to the first.
@@ -45,6 +46,7 @@ class Lifetimes:
     dangling_doubts: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     conflict_doubts: tuple[str, ...] = ()
+    constructions: tuple[Construction, ...] = field(default=(), compare=False)  # on the way
 
     @classmethod
     def unchecked(cls, reason: str) -> "Lifetimes":

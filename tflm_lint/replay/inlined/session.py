@@ -18,6 +18,7 @@ from tflm_lint.replay.measure import is_conclusive, message_of
 from tflm_lint.replay.resolver import read_resolver
 from tflm_lint.replay.results import Measurement, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
+from tflm_lint.replay.setup_run import copy_address
 from tflm_lint.replay.skipped_registrations import SkippedCode
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
@@ -55,6 +56,7 @@ class InlinedSession:
             caller=self._program.layout.name(function) if observation.caller else None,
             call_address=observation.caller,
             model_address=source.address if source else None,
+            model_copy=copy_address(self._device, source, observation.interpreter.model),
             resolver=self._resolver_of(observation) if observation.has_begun else None,
             interpreter_address=self._device.memory.if_real(observation.interpreter.address),
             allocator=observation.interpreter.allocator if len(sharing) > 1 else None,

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.fixes.requests import AlignModel
 from tflm_lint.model.source import ModelSource
 from tflm_lint.rules.model.placement import placed_models, unplaced
-from tflm_lint.rules.rule import Facts, Problem, Unchecked, Verdicts, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 from tflm_lint.runtime.ethos_u import is_ethos_u
 
 _WORD = 4
@@ -35,7 +36,7 @@ def model_misaligned(facts: Facts) -> Verdicts:
     ## What a pass rests on
 
     The model's address in the image is a multiple of 16 or, before a build, its array asks for that
-    much. A copy that the application makes at run time is not checked.
+    much. Where replay sees the application copy the model to a variable, the copy's address counts.
 
     ## Example
 
@@ -52,7 +53,14 @@ def model_misaligned(facts: Facts) -> Verdicts:
     yield from unplaced(facts)
     for source in placed_models(facts):
         if source.address is not None:
-            yield from _misaligned_address(source, source.address, _runs_on_npu(facts, source))
+            addresses = (d.read_address for d in facts.deployments if d.source.name == source.name)
+            for address in dict.fromkeys(addresses):
+                if address is None:
+                    yield NotApplicable(
+                        f"{source.name} is copied to the heap or a stack before use"
+                    )
+                else:
+                    yield from _misaligned_address(source, address, _runs_on_npu(facts, source))
         elif source.array:
             yield from _misaligned_array(
                 source, source.array.alignment, _runs_on_npu(facts, source)
@@ -74,12 +82,16 @@ def _misaligned(source: ModelSource, message: str, is_fatal: bool) -> Problem:
 def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iterator[Problem]:
     if not (excess := address % _BUFFER_ALIGNMENT):
         return
-    message = f"{source.name} is at {address:#010x}, {in_bytes(excess)} past a 16-byte boundary"
+    name = source.name if address == source.address else f"the copy of {source.name}"
+    message = f"{name} is at {address:#010x}, {in_bytes(excess)} past a 16-byte boundary"
     if address % _WORD:
         message += ", and reading it off a 4-byte boundary faults"
     elif on_npu:
         message += ", which the Ethos-U refuses"
-    yield _misaligned(source, message, is_fatal=on_npu or address % _WORD != 0)
+    problem = _misaligned(source, message, is_fatal=on_npu or address % _WORD != 0)
+    if address != source.address:
+        problem = replace(problem, help="declare the buffer that it is copied to `alignas(16)`")
+    yield problem
 
 
 def _misaligned_array(source: ModelSource, asked: int | None, on_npu: bool) -> Verdicts:
