@@ -36,8 +36,9 @@ def render(report: Report, detail: str, width: int | None) -> str:
             list(_blocking(report, printer)),
             list(_caveats(report, printer)),
             list(_changes(report, printer)),
-            [*_memory(report, printer), _verdict(report)],
+            _memory(report, printer),
         ]
+        next(filter(None, reversed(blocks[-3:])), blocks[-1]).append(_verdict(report))
     return "\n".join("\n".join(block) + "\n" for block in blocks if block)
 
 

@@ -11,7 +11,7 @@ from tflm_lint.report import DeploymentSummary, MemoryKind, ModelSummary, Report
 
 _ON_THE_BOARD = {"region-overflow", "ram-headroom-low", "flash-headroom-low", "heap-too-small"}
 _ON_THE_ARENA = {"arena-too-small", "scratch-missing"}
-_TENSORS_SHOWN = 2
+_TENSORS_SHOWN = 3
 _LONGEST_NAME = 40
 
 
@@ -25,8 +25,9 @@ def short_answer(
     rows = [*_arena_rows(report, deployment)]
     if model.size:
         rows.append(("Flash", in_bytes(model.size) + _of(report, "flash")))
+    is_short = len(model.inputs or ()) + len(model.outputs or ()) <= _TENSORS_SHOWN
     for title, tensors in (("Input", model.inputs or ()), ("Output", model.outputs or ())):
-        if verbose or len(tensors) <= _TENSORS_SHOWN:
+        if verbose or is_short or len(tensors) < 2:
             rows += [(title, _described(tensor)) for tensor in tensors]
         else:
             rows.append((f"{title}s", listed([*map(_typed, tensors)], width - 11)))
