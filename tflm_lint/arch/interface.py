@@ -66,6 +66,7 @@ class Arch:
     prologue: re.Pattern[bytes] | None = None  # how every compiled function starts, if all alike
     instruction_cost = 1  # the time that its emulator takes, as a multiple of the fastest
     short_enums: bool | None = None  # in the usual bare-metal ABI
+    pads_sections = False  # its assembler rounds sizes up, so a map overstates those of symbols
     has_attributes = False  # its ELF files say which core they were built for
     has_dsp_variants = False  # CMSIS-NN has code for its DSP or vector extensions
     has_packed_data = False  # armlink or IAR may have compressed its initial data

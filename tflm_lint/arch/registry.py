@@ -13,6 +13,7 @@ class _Arc(Arch):
     """Synopsys ARC, which is only recognised."""
 
     machine = core_names = "arc"
+    pads_sections = True
 
 
 @cache

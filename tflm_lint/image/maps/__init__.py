@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tflm_lint.arch.registry import arch_named
 from tflm_lint.core.cursor import MalformedError
 from tflm_lint.core.errors import InputError
 from tflm_lint.image.firmware import LinkMap
@@ -28,4 +29,6 @@ def read_map(path: str, text: str) -> LinkMap:
     if not link_map.sections:
         raise InputError(f"{path}: the map places nothing in memory; see the linker's messages")
     symbols = with_names_from_sections(link_map.symbols, link_map.contributions)
+    if arch_named(link_map.machine).pads_sections:
+        symbols = tuple(symbol._replace(size_is_bound=bool(symbol.size)) for symbol in symbols)
     return replace(link_map, symbols=symbols)
