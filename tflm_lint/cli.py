@@ -74,6 +74,12 @@ def commands() -> None:
 @click.option(
     "--stamp", multiple=True, metavar="KEY=VALUE", callback=_stamps, help="A line for the sign-off."
 )
+@click.option(
+    "--what-if",
+    multiple=True,
+    metavar="[SYMBOL=]MODEL",
+    help="Judge as if rebuilt with this model.",
+)
 @click.option("--fix", is_flag=True, help="Edit the source to mend what can be mended safely.")
 @click.option("--diff", is_flag=True, help="Print those edits as a diff, in place of the report.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only what fails the check.")

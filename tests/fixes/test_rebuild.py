@@ -185,3 +185,11 @@ def test_a_float_written_to_an_int8_input(project):
     assert (finding["rule"], finding["level"]) == ("tensor-type-mismatch", "warning")
     assert finding["message"] == "the input of g_model is int8, and the source takes it as float32"
     assert finding["location"]["path"] == "fixtures/firmware/src/apps/app.h"
+
+
+def test_what_if_makes_the_source_ready_for_the_model(project):
+    project.use("healthy")
+    new = MODELS / "case_wake_word_int8.tflite"
+    rules = ["arena-too-small", "model-interface-changed", "op-not-registered"]
+    mend(project, rules, "--what-if", new)
+    assert project.rules_broken(new) == []

@@ -58,7 +58,8 @@ class Interpreter:
         return source.address is not None and source.address == self.construction.model_address
 
     def measurement(self, source: ModelSource) -> Measurement | None:
-        return self.own if self.runs(source) else self.substitutes.get(source.sha256)
+        is_own = self.runs(source) and not source.replaces
+        return self.own if is_own else self.substitutes.get(source.sha256)
 
 
 @dataclass(frozen=True)

@@ -268,7 +268,8 @@ def _with_verdict(deployment: Deployment, setting: Setting) -> Deployment:
     firmware = setting.firmware
     is_as_built = firmware and construction and arena == constructed_arena(firmware, construction)
     # Replay tries a substitute by itself.
-    is_tried_alone = deployment.is_substitute and deployment.shared_minimum
+    is_new = deployment.is_substitute or deployment.source.replaces
+    is_tried_alone = is_new and deployment.shared_minimum
     if (
         is_as_built
         and replayed

@@ -14,6 +14,7 @@ from tflm_lint.analysis.memory.build import build_ledger
 from tflm_lint.analysis.model_set import match_models, refuse_unknown_symbols
 from tflm_lint.analysis.stacks.analyse import analyse_stacks
 from tflm_lint.analysis.toolchain import Toolchain, choose_toolchain
+from tflm_lint.analysis.what_if import WhatIf, substituted, without_measurements, without_tried
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.linked.arenas import arena_candidates
@@ -34,12 +35,17 @@ def firmware_facts(
     target: Target | None,
     flags: Flags,
     progress: Callable[[str], None],
+    what_if: Sequence[WhatIf] = (),
 ) -> Facts:
+    supplied = without_tried(supplied, what_if)
     embedded = embedded_models(firmware, [source.size for source in supplied])
     model_set = match_models(embedded, supplied)
     tflm = LinkedTflm(firmware)
     program = tflm.program
     compiled = compiled_models(firmware, program)
+    model_set = model_set._replace(models=substituted(model_set.models, what_if))
+    if any(source.replaces for source in model_set.models):
+        config = without_measurements(config)
     refuse_unknown_symbols(config, [*model_set.models, *(model.source for model in compiled)])
 
     progress("Replaying the firmware's set-up")
@@ -69,7 +75,7 @@ def firmware_facts(
         tensor_abi=tensor_abi(tflm),
         lifetimes=lifetimes,
         embedded=embedded,
-        supplied=supplied,
+        supplied=supplied if embedded else (*supplied, *(each.source for each in what_if)),
         stale=model_set.stale,
         arena_candidates=arena_candidates(firmware) if lacks_arena else (),
         npu_fast_memory=tflm.npu_fast_memory,
@@ -90,10 +96,10 @@ def find_interpreters(
     tflm: LinkedTflm, models: Sequence[ModelSource], use_replay: bool
 ) -> tuple[list[Interpreter], str | None]:
     """The interpreters, and why replay gave none, if it did not."""
-    embedded = [source for source in models if source.address is not None]
+    embedded = [source.replaces or source for source in models if source.address is not None]
     skipped: str | None = "--no-replay was given"
     if use_replay:
-        substitutes = [source for source in models if source.address is None]
+        substitutes = [source for source in models if source.address is None or source.replaces]
         found, skipped = _replayed(tflm, embedded, substitutes)
         idle = [source for source in embedded if not any(i.runs(source) for i in found)]
         if found and any(source.model for source in idle):

@@ -3,7 +3,7 @@
 A model alone is checked in less time than the firmware analyses take to import, so they wait.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.compiled import deploy_compiled
@@ -13,6 +13,7 @@ from tflm_lint.analysis.locations import SourceLocator
 from tflm_lint.analysis.memory.results import Ledger
 from tflm_lint.analysis.stacks.results import Stacks
 from tflm_lint.analysis.toolchain import choose_toolchain
+from tflm_lint.analysis.what_if import WhatIf
 from tflm_lint.config import Config
 from tflm_lint.loading.inputs import Inputs
 from tflm_lint.targets.profile import Target
@@ -24,11 +25,14 @@ def gather_facts(
     target: Target | None,
     flags: Flags,
     progress: Callable[[str], None],
+    what_if: Sequence[WhatIf] = (),
 ) -> Facts:
     if inputs.firmware:
         from tflm_lint.analysis.firmware_facts import firmware_facts
 
-        return firmware_facts(inputs.firmware, inputs.models, config, target, flags, progress)
+        return firmware_facts(
+            inputs.firmware, inputs.models, config, target, flags, progress, what_if
+        )
 
     progress("Planning the arena")
     toolchain = choose_toolchain(flags.kernels, config, target)

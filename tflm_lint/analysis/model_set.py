@@ -95,4 +95,6 @@ def is_named(source: ModelSource, name: str, config: Config) -> bool:
     """Whether `name`, as the configuration spells it, is this model's symbol or file."""
     if name in (source.name, source.symbol):
         return True
+    if source.replaces and is_named(source.replaces, name, config):
+        return True
     return source.path is not None and realpath(config.beside(name)) == realpath(source.path)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tflm_lint.analysis.facts import Facts
+from tflm_lint.analysis.kernel_inventory import KernelInventory, Presence, distinct_operators
 from tflm_lint.config import Config
 from tflm_lint.core.errors import InputError
 from tflm_lint.core.toml_table import suggestion
@@ -13,12 +14,22 @@ from tflm_lint.image.names import qualified_name
 from tflm_lint.model.interface import differences, interface_of
 from tflm_lint.model.source import ModelSource
 
+_LISTED = 5
+
 
 class WhatIf(NamedTuple):
     """One `--what-if`: a model, and the symbol of the one that it replaces if that was given."""
 
     source: ModelSource
     symbol: str | None = None
+
+
+def without_tried(
+    supplied: Sequence[ModelSource], asked: Sequence[WhatIf]
+) -> tuple[ModelSource, ...]:
+    """The configuration may name the file that was just trained again, and that is not stale."""
+    tried = {each.source.sha256 for each in asked}
+    return tuple(source for source in supplied if source.sha256 not in tried)
 
 
 def substituted(models: Sequence[ModelSource], asked: Sequence[WhatIf]) -> tuple[ModelSource, ...]:
@@ -40,7 +51,7 @@ def substituted(models: Sequence[ModelSource], asked: Sequence[WhatIf]) -> tuple
                 f"--what-if: {old.name} is replaced twice; run the check once for each"
             )
         is_same = old.model and new.model and old.model.is_same_as(new.model)
-        successors[old.name] = old if is_same else _in_place_of(old, new)
+        successors[old.name] = replace(old, path=new.path) if is_same else _in_place_of(old, new)
     return tuple(successors.get(source.name, source) for source in models)
 
 
@@ -88,6 +99,24 @@ def _predecessor(embedded: Sequence[ModelSource], new: ModelSource) -> ModelSour
         if all(d.aspect == "range" for d in differences(interface_of(old.model), interface))
     ]
     return alike[0] if len(alike) == 1 else None
+
+
+def unlinked_kernels(facts: Facts) -> str | None:
+    """Why the flash and the stack after the rebuild cannot be known, if so."""
+    inventory = KernelInventory(facts)
+    names = dict.fromkeys(
+        operator.name
+        for deployment in facts.deployments
+        if deployment.source.replaces
+        for operator in distinct_operators(deployment)
+        if inventory.presence(deployment, operator) in (Presence.ABSENT, Presence.UNKNOWN)
+    )
+    listed = ", ".join(list(names)[:_LISTED])
+    return (
+        f"the kernels for {listed} are not linked yet: check again after the rebuild"
+        if names
+        else None
+    )
 
 
 def without_measurements(config: Config) -> Config:

@@ -29,6 +29,7 @@ from tflm_lint.commands.options import (
     source_root_option,
     with_versions,
 )
+from tflm_lint.commands.what_if import read_what_if, what_if_notes
 from tflm_lint.config import FILE_NAME, Config
 from tflm_lint.core.errors import InputError, parse_option
 from tflm_lint.core.files import read_bytes
@@ -52,6 +53,7 @@ def check(
     arena_size: int | str | None = None,
     config: StrPath | None = None,
     baseline: StrPath | None = None,
+    what_if: StrPath | Sequence[StrPath] = (),
     strict: bool = False,
     no_replay: bool = False,
     source_root: StrPath | None = None,
@@ -79,7 +81,8 @@ def check(
     if arena and not inputs.firmware and arena_size is None:
         raise InputError("--arena names a symbol, and no firmware was given; use --arena-size")
     settings = with_manifests(settings, inputs.manifests, not (profile or inputs.firmware))
-    facts = gather_facts(inputs, settings, profile, flags, progress)
+    inputs, tried = read_what_if(what_if, inputs)
+    facts = gather_facts(inputs, settings, profile, flags, progress, tried)
     report = _unjudged(facts, inputs, strict, baseline)
     if earlier is not None:
         facts = replace(facts, changes=compare(earlier.figures, figures_of(plain(report))))
@@ -136,6 +139,7 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         declared=declared_figures(facts),
         symbols=facts.ledger.symbols,
         notes=(
+            *what_if_notes(facts),
             *inputs.notes,
             *_replay_notes(facts),
             *notes_by_esp_nn(facts.deployments, inputs.manifests),

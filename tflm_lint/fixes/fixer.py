@@ -101,6 +101,8 @@ class Fixer:
         return source, source.unnamed(arena.size, is_allocated=arena.storage == "heap")
 
     def _resize_arena(self, constants: Constants, arena: Arena, size: int) -> Patch:
+        if size < arena.size and any(d.source.replaces for d in self._facts.deployments):
+            raise NoEditError("the arena is shrunk only for a model that has been built in")
         holder = self._places.variable(arena.symbol) if arena.symbol else None
         is_wrapper = holder and not holder.is_array
         if (

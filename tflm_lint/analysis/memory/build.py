@@ -40,6 +40,7 @@ def build_ledger(
     ]
     ledger = MemoryLedger(accounts, layout)
     charge_stacks(ledger, demands)
+    _charge_new_models(ledger, deployments)
     charge_resized_arenas(ledger, firmware, deployments)
     heap = charge_heap(ledger, firmware, deployments, bounds, config.heap_reserve)
     if flash := ledger.fullest("flash"):
@@ -56,6 +57,14 @@ def build_ledger(
         heap=heap,
         arena_regions={at: summaries[home] for at in addresses if (home := ledger.at(at))},
     )
+
+
+def _charge_new_models(ledger: MemoryLedger, deployments: Sequence[Deployment]) -> None:
+    """Under `--what-if`, each memory that holds a model gains or loses the difference."""
+    for new in {d.source.name: d.source for d in deployments}.values():
+        if old := new.replaces:
+            for home in filter(None, {ledger.at(old.address), ledger.at(old.load_address)}):
+                home.sizes[Use.MODELS] += new.size - old.size
 
 
 def _linked(firmware: Firmware, layout: Layout, region: Region) -> int | None:

@@ -83,7 +83,7 @@ def _objects(firmware: Firmware, deployments: Sequence[Deployment]) -> Iterator[
         yield span & Span.sized(span.start + lost, required or 0), Use.ARENA_NEEDED
     for span, _, required in arenas:
         yield span, Use.ARENA_SPARE if required else Use.ARENA
-    for source in (deployment.source for deployment in deployments):
+    for source in (d.source.replaces or d.source for d in deployments):
         if source.address is not None:
             yield Span.sized(source.address, source.size), Use.MODELS
     for symbol in firmware.symbols:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.memory.results import KINDS, Use
+from tflm_lint.analysis.what_if import unlinked_kernels
 from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.report import MarginRow, MemoryKind, RegionSummary, Share
 from tflm_lint.rules.arena.wording import site_of
@@ -48,6 +49,8 @@ def judge_headroom(facts: Facts, kind: MemoryKind) -> Verdicts:
     elif unknown or not rows:
         supply = "declare it in a profile" if facts.target else f"{NAME_A_TARGET}, or pass the map"
         yield Unchecked(f"the size of {', '.join(unknown) or word} is unknown: {supply}")
+    if kind == "flash" and (unlinked := unlinked_kernels(facts)):
+        yield Unchecked(unlinked)
     short = [row for row in rows if not row.met]
     names = {region.name for region in regions}
     # A region that is short explains a total that is.

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from tflm_lint.analysis.stacks.results import Depth, Stack
+from tflm_lint.analysis.what_if import unlinked_kernels
 from tflm_lint.core.sizes import align_up, in_bytes
 from tflm_lint.image.names import qualified_name
 from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts
@@ -14,6 +15,8 @@ _SIZE_STEP = 256
 def unseen_stacks(facts: Facts) -> Verdicts:
     if facts.stacks.unchecked:
         yield Unchecked(facts.stacks.unchecked)
+    if unlinked := unlinked_kernels(facts):
+        yield Unchecked(unlinked)
     for creator in facts.stacks.unseen_tasks:
         yield Unchecked(
             f"{qualified_name(creator)} starts a task whose function the image does not show:"
