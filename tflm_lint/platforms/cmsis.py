@@ -1,4 +1,6 @@
 from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.arch.registry import arch_of
+from tflm_lint.core.spans import Span
 from tflm_lint.platforms.interface import Platform
 
 
@@ -14,5 +16,9 @@ class Cmsis(Platform):
     heap_sizes = ("__HEAP_SIZE",)
     vectors = VectorSymbols(["g_pfnVectors", "__Vectors"], ["NVIC_SetVector", "__NVIC_SetVector"])
 
-    def is_stack_limit(self, address: int) -> bool:
-        return address == self.firmware.address_of("__StackLimit")
+    def guarded_floor(self, stack: Span) -> int | None:
+        """On Armv8-M, start-up code makes the processor fault below `__StackLimit`."""
+        is_limit = stack.start == self.firmware.address_of("__StackLimit")
+        return (
+            stack.start if is_limit and arch_of(self.firmware).limits_stack(self.firmware) else None
+        )

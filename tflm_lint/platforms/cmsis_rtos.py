@@ -1,18 +1,42 @@
+from tflm_lint.code.program import Program
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.platforms.interface import Argument, Creator, Platform
+from tflm_lint.platforms.interface import Argument, Creator, Platform, Setting
 
-_RTX = Creator(Argument(0, 0), Argument(0, 12))
-_OVER_FREERTOS = Creator(Argument(0, 4), Argument(0, 16), counts_words=True)  # ST's own structure
+# Version 2 has a structure of attributes, with the stack's address and size at these offsets.
+_MEMORY, _SIZE = 16, 20
+_NEW = Creator(Argument(0), Argument(2, _SIZE), Argument(2, _MEMORY), start="osRtxThreadEntry")
+# Version 1 has a definition of the thread, whose layout is left to each implementation.
+_RTX4 = Creator(Argument(0, 0), Argument(0, 12))
+_ST_OVER_FREERTOS = Creator(Argument(0, 4), Argument(0, 16), counts_words=True)
+_OVER_VERSION_2 = _NEW._replace(
+    entry=Argument(0, 0), size=Argument(0, 4 + _SIZE), memory=Argument(0, 4 + _MEMORY)
+)
+_DEFAULT_STACK_SIZE = 84  # its offset in `osRtxConfig`
 
 
 class CmsisRtos(Platform):
-    """The CMSIS-RTOS interface, over RTX or another kernel."""
+    """The CMSIS-RTOS interface, over RTX or FreeRTOS."""
 
     markers = ("osThread",)
+    thread_settings = {
+        "osRtxIdleThread": Setting("OS_IDLE_THREAD_STACK_SIZE"),
+        "osRtxTimerThread": Setting("OS_TIMER_THREAD_STACK_SIZE"),
+    }
+    callbacks = {"osRtxTimerThread": {"osTimerNew": 0}}
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware)
+        over_freertos = firmware.symbol("vTaskStartScheduler") is not None
+        definition = _ST_OVER_FREERTOS if over_freertos else _RTX4
+        if firmware.symbol("osRtxInfo") or (over_freertos and firmware.symbol("osThreadNew")):
+            definition = _OVER_VERSION_2
+        allocator = "pvPortMalloc" if over_freertos else None
         self.thread_creators = {
-            "osThreadNew": Creator(Argument(0), Argument(2, 20), Argument(2, 16), parameter=1),
-            "osThreadCreate": _OVER_FREERTOS if firmware.symbol("vTaskStartScheduler") else _RTX,
+            "osThreadNew": _NEW._replace(parameter=1, allocator=allocator),
+            "osThreadCreate": definition._replace(allocator=allocator),
+            "svcRtxThreadNew": _NEW,  # RTX calls this directly for its own threads
         }
+
+    def default_stack_size(self, program: Program) -> int | None:
+        config = self.firmware.address_of("osRtxConfig")
+        return program.layout.word(config + _DEFAULT_STACK_SIZE) if config else None

@@ -1,10 +1,11 @@
 from tflm_lint.code.destinations import Destinations, PointerCall
 from tflm_lint.code.program import Program
 from tflm_lint.code.values import Symbolic
-from tflm_lint.platforms.interface import Argument, Creator, Platform
+from tflm_lint.platforms.interface import Argument, Creator, Platform, Setting
 
-_ON_HEAP = Creator(Argument(0), Argument(2), counts_words=True, parameter=3)
-_STATIC = _ON_HEAP._replace(memory=Argument(5))
+_TASK = Creator(Argument(0), Argument(2), counts_words=True, parameter=3, start="vPortTaskWrapper")
+_ON_HEAP = _TASK._replace(allocator="pvPortMalloc")
+_STATIC = _TASK._replace(memory=Argument(5))
 _CORES = ("", "AffinitySet", "PinnedToCore")
 # The kernel asks the application for the memory of its own tasks; the size is the third result.
 _MEMORY_HOOKS = {
@@ -28,6 +29,11 @@ class FreeRtos(Platform):
         **{f"xTaskCreateStatic{cores}": _STATIC for cores in _CORES},
         "xTaskCreateRestricted": Creator(Argument(0, 0), Argument(0, 8), Argument(0, 20), True),
     }
+    thread_settings = {
+        "prvIdleTask": Setting("configMINIMAL_STACK_SIZE"),
+        "prvTimerTask": Setting("configTIMER_TASK_STACK_DEPTH"),
+    }
+    thread_deleters = ("vTaskDelete",)
     pools = {"ucHeap": ("configTOTAL_HEAP_SIZE", "pvPort")}
     allocators = {"pvPortMalloc": (0,), "pvPortCalloc": (0, 1)}
     deallocators = ("vPortFree",)

@@ -12,6 +12,7 @@ from tflm_lint.image.firmware import Firmware, LinkRegion
 
 if TYPE_CHECKING:  # a check of a model alone does not load these
     from tflm_lint.code.destinations import Destinations, PointerCall
+    from tflm_lint.code.origins import Origins
     from tflm_lint.code.program import Program
     from tflm_lint.replay.machine import Machine
 
@@ -31,11 +32,22 @@ class Creator(NamedTuple):
     """How a function that starts a thread is told about it."""
 
     entry: Argument
-    size: Argument | None = None  # of the stack; without it, the stack is not analysed
+    size: Argument | None = None  # of the stack
     memory: Argument | None = None  # the stack's address
     counts_words: bool = False
     parameter: int | None = None  # the position of the entry's argument; without it, no stand-in
     success: int = 1  # what its stand-in returns
+    stack: Names = ()  # the symbols at the ends of a stack that it is not told about
+    start: str | None = None  # the kernel's function that calls the entry, on the new stack
+    allocator: str | None = None  # where the stack comes from, if no memory is passed
+    starts_core: bool = False  # the thread is all that runs on another core
+
+
+class Setting(NamedTuple):
+    """What the user changes to resize a stack."""
+
+    name: str
+    extra: int = 0  # the bytes that the SDK adds to its value
 
 
 class Thread(NamedTuple):
@@ -46,6 +58,11 @@ class Thread(NamedTuple):
     address: int | None = None
     creator: str | None = None  # the symbol of the function or the object that defines it
     size_unit: int = 1
+    site: int | None = None  # the address of the call that creates it
+    callers: tuple[int, ...] = ()  # the functions that lie under its entry, on its stack
+    allocator: str | None = None  # the function that its stack comes from, if that is a heap
+    control_block: int = 0  # what the kernel takes for it from that heap besides
+    has_own_core: bool = False
 
 
 class HeapBounds(NamedTuple):
@@ -83,6 +100,8 @@ class Platform:
     main_thread: Names = ()  # the functions of the thread that calls `main`, outermost first
     thread_start: str | None = None  # calls each thread's entry, and keeps no registers on a stack
     scheduler_starts: Names = ()  # these never return, although their code seems to
+    thread_settings: Mapping[str, Setting] = {}  # for the kernel's own threads, by their entries
+    thread_deleters: Names = ()  # these give a thread's stack back to the heap
     stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's
 
     has_boot_stack = True  # whether the reset handler leads to `main` on a stack of the link's
@@ -92,6 +111,8 @@ class Platform:
     stack_placeholders: Names = ()  # sections that only prove room for a stack lying elsewhere
     main_stacks: Areas = {}  # where `main` runs as a thread
     interrupt_stacks: Areas = {}
+    second_core_stacks: Areas = {}
+    largest_stack: int | None = None  # the most that the link can reserve for a core
 
     heaps: Areas = {}
     heap_starts: Names = ()
@@ -126,7 +147,7 @@ class Platform:
     def __init__(self, firmware: Firmware) -> None:
         self.firmware = firmware
 
-    def threads(self, program: Program) -> Iterable[Thread]:
+    def threads(self, origins: Origins) -> Iterable[Thread]:
         """The threads that no call of a creator shows."""
         return ()
 
@@ -134,9 +155,13 @@ class Platform:
         """For a thread whose size the call of its creator does not show, in the creator's unit."""
         return None
 
-    def is_stack_limit(self, address: int) -> bool:
-        """Whether start-up code may load the CPU's stack limit register with this address."""
-        return False
+    def default_stack_size(self, program: Program) -> int | None:
+        """For a thread that is created with a size of zero, in bytes."""
+        return None
+
+    def guarded_floor(self, stack: Span) -> int | None:
+        """The lowest address that a stack of the link's may use, if the hardware guards it."""
+        return None
 
     def heap(self) -> HeapBounds | None:
         """The heap, where `heaps` cannot describe it."""

@@ -2,9 +2,12 @@ import re
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.arch.registry import arch_of
 from tflm_lint.code.destinations import Destinations, PointerCall
 from tflm_lint.code.values import member
-from tflm_lint.platforms.interface import HeapBounds, Platform
+from tflm_lint.core.sizes import KIB, align_up
+from tflm_lint.core.spans import Span
+from tflm_lint.platforms.interface import Argument, Creator, HeapBounds, Platform
 
 # The second core goes back to the ROM. The others keep their return address in r12.
 _LEAVE_BY_POINTER = ("_reset_handler", "__wrap___aeabi_i2f", "__wrap___aeabi_ui2f")
@@ -13,6 +16,11 @@ _USES_DRIVERS = re.compile(
     r"|stdio_(?:stack_buffer_flush|buffered_printer)|__wrap_(?:puts|putchar|vprintf)"
 )
 _DRIVER_METHODS = range(0, 3 * WORD, WORD)  # out_chars, out_flush and in_chars
+_CORE1_STACK = ("__StackOneBottom", "__StackOneTop")
+_CORE1 = Creator(Argument(0), start="core1_wrapper", starts_core=True)
+_GUARD_INSTALLERS = ("runtime_install_stack_guard", "runtime_init_per_core_install_stack_guard")
+_MPU_REGISTERS = (0xE000_ED90).to_bytes(4, "little")
+_GUARD = 32
 
 
 class PicoSdk(Platform):
@@ -24,11 +32,30 @@ class PicoSdk(Platform):
     # The heap of alarms is merged two children at a time, and the default pool has 16.
     recursion = {"_etoa": 1, "ph_merge_two_pass": 9}
     formatters = ("_vsnprintf",)
+    second_core_stacks = {_CORE1_STACK: "PICO_CORE1_STACK_SIZE"}
+    stack_placeholders = (".stack1_dummy",)
+    largest_stack = 4 * KIB  # each core's is linked into a scratch bank
+    thread_creators = {
+        "multicore_launch_core1": _CORE1._replace(stack=_CORE1_STACK),
+        "multicore_launch_core1_with_stack": _CORE1._replace(size=Argument(2), memory=Argument(1)),
+    }
+    recursion = {"_etoa": 1}
     vectors = VectorSymbols(
         tables=["__vectors"],
         installers=["irq_set_exclusive_handler", "irq_add_shared_handler"],
         removers=["irq_remove_handler"],
     )
+
+    def guarded_floor(self, stack: Span) -> int | None:
+        """`PICO_USE_STACK_GUARDS` protects the lowest 32 aligned bytes, or sets the stack limit."""
+        firmware = self.firmware
+        start_up = firmware.symbol("runtime_init")  # version 1 may inline the installer there
+        code = firmware.read(start_up.address, start_up.size) if start_up else None
+        if not (firmware.address_of(*_GUARD_INSTALLERS) or _MPU_REGISTERS in (code or b"")):
+            return None
+        if arch_of(firmware).limits_stack(firmware):
+            return stack.start
+        return align_up(stack.start, _GUARD) + _GUARD
 
     def heap(self) -> HeapBounds | None:
         """It runs up to `__StackLimit`, whatever the size of `.heap`."""

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.destinations import Destinations, PointerCall
-from tflm_lint.code.program import Program
+from tflm_lint.code.origins import Origins
 from tflm_lint.code.values import member
 from tflm_lint.core.sizes import KIB
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import LinkRegion, Symbol
-from tflm_lint.platforms.interface import Argument, Creator, Platform, Thread
+from tflm_lint.platforms.interface import Argument, Creator, Platform, Setting, Thread
 
 _CREATOR = Creator(Argument(3), Argument(2), Argument(1))
 _HANDLER_LIST = "IDT_LIST"  # the first link collects interrupt handlers in this region
@@ -29,6 +29,11 @@ class Zephyr(Platform):
     thread_internals = ("z_init_static_threads", "bg_thread_main")
     main_thread = ("bg_thread_main", "main", "__libc_init_array")
     thread_start = "z_thread_entry"
+    thread_settings = {
+        "idle": Setting("CONFIG_IDLE_STACK_SIZE"),
+        "log_process_thread_func": Setting("CONFIG_LOG_PROCESS_THREAD_STACK_SIZE"),
+        "shell_thread": Setting("CONFIG_SHELL_STACK_SIZE"),
+    }
     main_stacks = dict.fromkeys([("z_main_stack",), ("_main_stack",)], "CONFIG_MAIN_STACK_SIZE")
     interrupt_stacks = dict.fromkeys(
         [("z_interrupt_stacks",), ("_interrupt_stack",)], "CONFIG_ISR_STACK_SIZE"
@@ -47,8 +52,9 @@ class Zephyr(Platform):
         ".config": r'^CONFIG_BOARD(?:_TARGET|(?!(?s:.*)^CONFIG_BOARD_TARGET=))="(?P<board>[^"\n]+)"'
     }
 
-    def threads(self, program: Program) -> Iterator[Thread]:
+    def threads(self, origins: Origins) -> Iterator[Thread]:
         """Those of `K_THREAD_DEFINE`."""
+        program = origins.program
         for data in self._objects("_k_thread_data_"):
             memory, size, entry = (program.layout.word(data.address + n * WORD) for n in (1, 2, 3))
             yield Thread(program.layout.code_at(entry or 0), size, memory, data.name)

@@ -20,6 +20,7 @@ class StackBounds:
     reserved: int | None  # None when the link sets nothing aside
     floor: int  # the lowest address that it can reach without overwriting anything
     setting: str | None = None  # what the user changes to resize it
+    largest: int | None = None  # the most that the link can reserve
 
     @property
     def room(self) -> int:
@@ -37,6 +38,7 @@ class Bounds(NamedTuple):
     interrupt_stack: StackBounds | None = None  # only where an RTOS keeps one apart
     heap: HeapBounds | None = None
     pools: tuple[HeapBounds, ...] = ()  # the heaps that an RTOS keeps besides
+    second_core_stack: StackBounds | None = None
 
 
 _LARGEST_RAM = 4 * MIB  # with no region table, data farther below a stack is in another memory
@@ -59,10 +61,25 @@ def memory_bounds(firmware: Firmware) -> Bounds:
         heap = heap or _heap(firmware, stack)
         if pools and not firmware.symbol("malloc"):
             heap, pools = pools[0], pools[1:]
-    is_limit = stack and any(platform.is_stack_limit(stack.bottom) for platform in platforms)
-    if stack and not (is_limit and arch_of(firmware).limits_stack(firmware)):
-        stack = replace(stack, floor=_floor(firmware, stack, heap))
-    return Bounds(main or stack, (interrupts or stack) if main else None, heap, pools)
+    second = _thread_stack(firmware, platforms.table(lambda p: p.second_core_stacks))
+    second = _with_room(firmware, second, heap) if second and second.reserved else None
+    stack = _with_room(firmware, stack, heap, second) if stack else None
+    return Bounds(main or stack, (interrupts or stack) if main else None, heap, pools, second)
+
+
+def _with_room(
+    firmware: Firmware,
+    stack: StackBounds,
+    heap: HeapBounds | None,
+    other: StackBounds | None = None,
+) -> StackBounds:
+    """A core's stack can grow past its reservation, down to a guard or to whatever lies below."""
+    platforms = platforms_of(firmware)
+    floor = platforms.first(lambda p: p.guarded_floor(Span(stack.bottom, stack.top)))
+    if floor is None:
+        floor = _floor(firmware, stack, heap)
+        floor = max(floor, other.top) if other and other.top <= stack.bottom else floor
+    return replace(stack, floor=floor, largest=platforms.first(lambda p: p.largest_stack))
 
 
 def _first_area(

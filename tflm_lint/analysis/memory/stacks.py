@@ -28,7 +28,7 @@ def stack_demands(stacks: Stacks, bounds: Bounds) -> list[StackDemand]:
     """The stacks that have an address. The others lie in a heap, or in a pool among the data."""
     by_top = {
         stack.top: StackDemand(Span(stack.bottom, stack.top), 0, stack.room)
-        for stack in (bounds.stack, bounds.interrupt_stack)
+        for stack in (bounds.stack, bounds.interrupt_stack, bounds.second_core_stack)
         if stack
     }
     for analysed in stacks.stacks:

@@ -24,7 +24,7 @@ from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program, why_undecodable
 from tflm_lint.config import Config, DeclaredStack
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.image.names import qualified_name
+from tflm_lint.image.names import qualified_name, without_suffix
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.platforms.interface import Thread
@@ -112,6 +112,7 @@ class _Analysis:
             margins=tuple(filter(None, margins)),
             unchecked="; ".join(gaps) or None,
             unseen_tasks=tuple(unseen) if len(found) - count < len(unseen) else (),
+            threads=tuple(self._tasks),
         )
 
     def _with_known_depth(self, stack: Stack) -> Stack:
@@ -157,8 +158,15 @@ class _Analysis:
         if start is not None:
             frame = self._program.function(start).frame
             usage = Usage.of(self._program.layout.name(start), frame) + usage
+        for caller in reversed(task.callers):
+            name = qualified_name(self._program.layout.name(caller))
+            usage = Usage.of(name, self._program.function(caller).frame) + usage
         interrupts = self._interrupts.on_task(saves_context=start is None)
-        return Stack(
+        if task.has_own_core:  # any handler may be enabled there, and none is known to be
+            nested = self._interrupts.nested
+            interrupts = Usage(nested.bound, gaps=nested.gaps)
+        setting = self._platforms.table(lambda p: p.thread_settings).get(without_suffix(symbol))
+        stack = Stack(
             name=qualified_name(symbol),
             entry=symbol,
             usage=usage + interrupts,
@@ -168,7 +176,11 @@ class _Analysis:
             address=task.address,
             creator=task.creator,
             size_unit=task.size_unit,
+            setting=setting.name if setting else None,
+            setting_extra=setting.extra if setting else 0,
         )
+        linked = self._bounds.second_core_stack
+        return _in_bounds(stack, linked if linked and linked.bottom == task.address else None)
 
     def _named(self, stacks: list[Stack], name: str) -> list[Stack]:
         """The stacks that a `[[stack]]` table is about, which may be a task that was not seen."""
@@ -193,7 +205,12 @@ def _in_bounds(stack: Stack, bounds: StackBounds | None) -> Stack:
     if bounds is None:
         return stack
     return replace(
-        stack, size=bounds.reserved, room=bounds.room, address=bounds.bottom, setting=bounds.setting
+        stack,
+        size=bounds.reserved,
+        room=bounds.room,
+        address=bounds.bottom,
+        setting=bounds.setting,
+        largest=bounds.largest,
     )
 
 

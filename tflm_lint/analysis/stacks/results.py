@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tflm_lint.core.sizes import Margin
+from tflm_lint.platforms.interface import Thread
 from tflm_lint.report import Frame, Location, MarginRow, StackSummary
 
 
@@ -72,7 +73,9 @@ class Stack:
     size: int | None = None  # as reserved
     room: int | None = None  # what it can really grow to
     address: int | None = None  # of the reservation's lowest byte; None on a heap, or unknown
-    setting: str | None = None  # what resizes a stack that the link reserves
+    setting: str | None = None  # what resizes it, unless that is an argument in `creator`
+    setting_extra: int = 0  # the bytes that the SDK adds to the setting's value
+    largest: int | None = None  # the most that the link can reserve for it
     creator: str | None = None  # the symbol that defines a task
     size_unit: int = 1  # the bytes in each unit of the size that a task's creator gives
     measured: int | None = None  # as the configuration declares
@@ -123,6 +126,7 @@ class Stacks(NamedTuple):
     margins: tuple[MarginRow, ...] = ()
     unchecked: str | None = None  # why a stack, or every one, could not be analysed
     unseen_tasks: tuple[str, ...] = ()  # the symbols that start tasks whose function is not known
+    threads: tuple[Thread, ...] = ()  # every one, also where several run the same function
 
     @property
     def summaries(self) -> tuple[StackSummary, ...]:

@@ -6,7 +6,7 @@ from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.origins import Constants, Origins, Scope
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import stack_offset
-from tflm_lint.image.names import short_name
+from tflm_lint.image.names import qualified_name, without_suffix
 from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.platforms.interface import Argument, Creator, Thread
 
@@ -16,13 +16,15 @@ _DEEPEST_WRAPPER = 4
 def find_threads(program: Program, origins: Origins) -> Iterator[Thread]:
     platforms, reader = platforms_of(program.firmware), _CallReader(program, origins)
     creators = platforms.table(lambda p: p.thread_creators)
-    creators = {name: creator for name, creator in creators.items() if creator.size}
+    creators = {
+        name: creator for name, creator in creators.items() if creator.size or creator.stack
+    }
     internal = {*creators, *platforms.all(lambda p: p.thread_internals)}
     for name, creator in creators.items():
         for call in program.calls_to_names(name):
-            if short_name(program.layout.name(call.caller)) not in internal:
+            if qualified_name(without_suffix(program.layout.name(call.caller))) not in internal:
                 yield from reader.created_by([call], creator)
-    yield from platforms.all(lambda p: p.threads(program))
+    yield from platforms.all(lambda p: p.threads(origins))
 
 
 class _CallReader:
@@ -32,6 +34,8 @@ class _CallReader:
         self._program = program
         self._origins = origins
         self._platforms = platforms_of(program.firmware)
+        self._name = program.layout.name
+        self._control_blocks: dict[tuple[int | None, str], int] = {}
         self._word = self._platforms.first(lambda p: p.stack_word) or WORD
 
     def created_by(self, chain: list[Call], creator: Creator) -> Iterator[Thread]:
@@ -44,20 +48,47 @@ class _CallReader:
             return self._read(chain[0], source, scope) if source else None
 
         entries, sizes = read(creator.entry), read(creator.size)
-        if not (entries and sizes) and len(chain) < _DEEPEST_WRAPPER:
+        if not (entries and (sizes or creator.stack)) and len(chain) < _DEEPEST_WRAPPER:
             wrappers = self._program.calls_to(chain[-1].caller)
             tasks = [task for call in wrappers for task in self.created_by([*chain, call], creator)]
             if any((task.size and not sizes) or (task.entry and not entries) for task in tasks):
                 yield from tasks
                 return
-        name = self._program.layout.name(chain[-1].caller)
-        unit = self._word if creator.counts_words else 1
         memory = read(creator.memory)
+        address = memory.only if memory else None
+        unit = self._word if creator.counts_words else 1
+        count = sizes.only if sizes else None
+        if creator.stack and (area := self._program.firmware.area(*creator.stack)):
+            address, count = area.start, area.size
+        elif count == 0:
+            count = self._platforms.first(lambda p: p.default_stack_size(self._program))
+        allocator = creator.allocator if address == 0 or not creator.memory else None
         for entry in sorted(entries.values) if entries else [0]:
             function = self._program.layout.code_at(entry) if entry else None
-            count = (sizes.only if sizes else None) or self._stated_size(function)
-            address = memory.only if memory else None
-            yield Thread(function, count * unit if count else None, address or None, name, unit)
+            size = (count or self._stated_size(function) or 0) * unit
+            yield Thread(
+                function,
+                size or None,
+                address or None,
+                creator=self._program.layout.name(chain[-1].caller),
+                size_unit=unit,
+                site=chain[-1].address,
+                callers=tuple(self._program.named(creator.start)[:1] if creator.start else ()),
+                allocator=allocator,
+                control_block=self._fixed_allocations(chain[0], allocator) if allocator else 0,
+                has_own_core=creator.starts_core,
+            )
+
+    def _fixed_allocations(self, call: Call, allocator: str) -> int:
+        """What the creator, or a helper of it, allocates whatever the size of the stack."""
+        if (call.target, allocator) not in self._control_blocks:
+            within = self._program.reachable_from([call.target or 0])
+            calls = self._program.calls_to_names(allocator)
+            named = (c for c in calls if c.caller in within and "Create" in self._name(c.caller))
+            sizes = (self._program.argument(c, 0) for c in named)
+            largest = max((size for size in sizes if isinstance(size, int)), default=0)
+            self._control_blocks[call.target, allocator] = largest
+        return self._control_blocks[call.target, allocator]
 
     def _read(self, call: Call, source: Argument, scope: Scope) -> Constants | None:
         if source.offset is None:
@@ -67,8 +98,10 @@ class _CallReader:
             site = self._program.site(call)
             return self._origins.trace(site.stack_word(site.depth + offset + source.offset), scope)
         structure = self._origins.argument(call, source.position, scope)
-        if not structure or not structure.only:
+        if not structure or structure.only is None:
             return None
+        if structure.only == 0:  # no attributes: each has its default
+            return structure
         return self._origins.word(structure.only + source.offset)
 
     def _stated_size(self, entry: int | None) -> int | None:

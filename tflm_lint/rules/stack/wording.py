@@ -66,8 +66,13 @@ def _enlarging(facts: Facts, stack: Stack) -> str:
     size = align_up(margin.capacity_for(stack.worst_case), _SIZE_STEP)
     if stack.is_declared:
         change = f"give it {size} bytes, in the firmware and as `size = {size}` in [[stack]],"
+    elif stack.largest and size > stack.largest:
+        change = (
+            f"give it {size} bytes in a stack of its own, or move large local variables off it, as"
+            f" {stack.setting} cannot exceed {stack.largest},"
+        )
     elif stack.setting:
-        change = f"set {stack.setting} to {size}"
+        change = f"set {stack.setting} to {(size - stack.setting_extra) // stack.size_unit}"
     elif stack.creator and stack.size_unit > 1:
         words = size // stack.size_unit
         change = (
