@@ -287,6 +287,17 @@ class StackSummary:
 
 
 @dataclass(frozen=True)
+class HeapSummary:
+    """One heap, and what is known to be asked of it."""
+
+    name: str
+    size: int | None
+    largest_block: int | None  # no single allocation can be larger
+    claims: tuple[Share, ...] = ()
+    spare: int | None = None  # what is sure to be left beside the arena; negative if it may not fit
+
+
+@dataclass(frozen=True)
 class MarginRow:
     """One margin against its requirement."""
 
@@ -361,6 +372,7 @@ class Report:
     stacks: tuple[StackSummary, ...]
     findings: tuple[Finding, ...]
     rules: tuple[RuleResult, ...]
+    heaps: tuple[HeapSummary, ...] = ()
     waived: tuple[WaivedFinding, ...] = ()
     margins: tuple[MarginRow, ...] = ()
     changes: tuple[Change, ...] | None = None  # None without a baseline

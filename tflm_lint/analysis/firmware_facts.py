@@ -70,7 +70,7 @@ def firmware_facts(
         build=tflm,
         deployments=deployments,
         stacks=stacks,
-        ledger=build_ledger(firmware, target, deployments, stacks, config, bounds),
+        ledger=build_ledger(firmware, target, deployments, stacks, config, bounds, program),
         program=program,
         tensor_abi=tensor_abi(tflm),
         lifetimes=lifetimes,

@@ -131,6 +131,7 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         deployments=tuple(summarise(d, facts.config.margins.arena) for d in facts.deployments),
         regions=facts.ledger.regions,
         stacks=facts.stacks.summaries,
+        heaps=tuple(heap.summary for heap in facts.ledger.heap.heaps),
         findings=(),
         rules=(),
         margins=margin_rows(facts),
@@ -141,6 +142,7 @@ def _unjudged(facts: Facts, inputs: Inputs, strict: bool, baseline: StrPath | No
         notes=(
             *what_if_notes(facts),
             *inputs.notes,
+            *facts.ledger.notes,
             *_replay_notes(facts),
             *notes_by_esp_nn(facts.deployments, inputs.manifests),
         ),

@@ -16,7 +16,7 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _STACK_STEP = 256
 _STACK_ALIGNMENT = 16
-_ALLOCATOR_OVERHEAD = 64
+
 _HEAP = "the heap"
 
 
@@ -36,9 +36,7 @@ class Plan:
         self._facts = facts
         ledger = facts.ledger
         self._free = {region.name: region.free for region in ledger.regions}
-        heap = ledger.heap
-        asked = heap.arena_bytes + facts.config.heap_reserve + _ALLOCATOR_OVERHEAD
-        self._free[_HEAP] = None if heap.capacity is None else heap.capacity - asked
+        self._free[_HEAP] = ledger.heap.spare
         arenas = dict.fromkeys(d.arena for d in facts.deployments if d.arena and d.required)
         self.arenas = {arena: self._for_arena(arena) for arena in arenas}
         self.stacks = {stack.name: self._for_stack(stack) for stack in facts.stacks.stacks}

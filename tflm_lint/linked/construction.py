@@ -1,7 +1,7 @@
 """What the firmware passes to an interpreter's constructor. Replay and call sites both fill it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from tflm_lint.model.graph import Model, Operator
 
@@ -34,6 +34,17 @@ class Resolver:
         return not all(self.holds(operator) for _, operator in model.operators())
 
 
+class Allocation(NamedTuple):
+    """A block that replay saw the firmware take from a heap."""
+
+    function: str
+    size: int
+    arguments: tuple[int, ...]
+    caller: int  # the address of the function that asked for it
+    address: int  # made up by the emulator
+    is_certain: bool = True  # False if replay may have missed its release, or made up its size
+
+
 @dataclass(frozen=True)
 class Construction:
     """One interpreter's model, arena and options. Each field is None where it is not known."""
@@ -53,4 +64,8 @@ class Construction:
     allocator: int | None = None  # equal for interpreters that share one MicroAllocator
     heap_function: str | None = None  # what an arena on the heap came from
     is_start_rounded: bool = False  # `arena_address` is as TFLM aligned it, not as it was given
+    arena_allocation: Allocation | None = field(default=None, compare=False)
+    # What the heaps hold when it is constructed, and the entries of the threads created by then.
+    allocations: tuple[Allocation, ...] = field(default=(), compare=False)
+    threads: tuple[int, ...] = field(default=(), compare=False)
     split_arenas: bool = False  # separate persistent and non-persistent arenas

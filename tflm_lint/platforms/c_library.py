@@ -5,12 +5,13 @@ from tflm_lint.platforms.interface import Argument, Creator, Platform
 MALLOC = "malloc"
 _FACETS = r"std::.*(_get|_put|punct|codecvt|collate|messages|facet)"
 _OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
+OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 GUARD_ACQUIRE, GUARD_RELEASE = "__cxa_guard_acquire", "__cxa_guard_release"
 
 
 def allocator_name(symbol: str) -> str:
     """The allocator that a call of `symbol` comes down to."""
-    return MALLOC if symbol in _OPERATOR_NEW else symbol.removeprefix("__wrap_")
+    return MALLOC if symbol in OPERATOR_NEW else symbol.removeprefix("__wrap_")
 
 
 class CLibrary(Platform):

@@ -1,6 +1,7 @@
 from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.spans import Span
+from tflm_lint.image.firmware import LinkRegion
 from tflm_lint.platforms.interface import Platform
 
 
@@ -22,3 +23,11 @@ class Cmsis(Platform):
         return (
             stack.start if is_limit and arch_of(self.firmware).limits_stack(self.firmware) else None
         )
+
+    def linked_memories(self) -> list[tuple[LinkRegion, str]]:
+        found = []
+        for name in ("RAM", "ROM"):
+            origin, size = map(self.firmware.address_of, (f"__{name}_BASE", f"__{name}_SIZE"))
+            if origin is not None and size:
+                found.append((LinkRegion(name, origin, size), f"__{name}_SIZE"))
+        return found

@@ -1,7 +1,7 @@
 from tflm_lint.code.destinations import Destinations, PointerCall
 from tflm_lint.code.program import Program
 from tflm_lint.code.values import Symbolic
-from tflm_lint.platforms.interface import Argument, Creator, Platform, Setting
+from tflm_lint.platforms.interface import Allocator, Argument, Block, Creator, Platform, Setting
 
 _TASK = Creator(Argument(0), Argument(2), counts_words=True, parameter=3, start="vPortTaskWrapper")
 _ON_HEAP = _TASK._replace(allocator="pvPortMalloc")
@@ -12,6 +12,8 @@ _MEMORY_HOOKS = {
     "prvIdleTask": "vApplicationGetIdleTaskMemory",
     "prvTimerTask": "vApplicationGetTimerTaskMemory",
 }
+_DEFINES_REGIONS = "vPortDefineHeapRegions"
+_MOST_REGIONS = 32
 _TIMER_CALLERS = (
     *("prvTimerTask", "prvProcessExpiredTimer", "prvReloadTimer"),
     *("prvProcessReceivedCommands", "prvSwitchTimerLists"),
@@ -50,9 +52,24 @@ class FreeRtos(Platform):
         stores = program.flow(address).stores.values()
         return next((v for where, v in stores if where == result and isinstance(v, int)), None)
 
-    def why_heap_may_be_larger(self) -> str | None:
-        has_regions = self.firmware.symbol("vPortDefineHeapRegions")
-        return "FreeRTOS is given its own heap at run time" if has_regions else None
+    def allocator(self, prefix: str) -> Allocator | None:
+        """`heap_1` keeps no header. The others keep one, and another at the end of each block."""
+        header = 0 if self.firmware.symbols_called("xNextFreeByte") else 8
+        return Allocator(header, 8, 8, slack=lambda sizes: 32) if prefix == "pvPort" else None
+
+    def run_time_heaps(self, program: Program | None) -> dict[str, tuple[str, tuple[Block, ...]]]:
+        """`heap_5` is passed a table of addresses and sizes, which ends with a size of zero."""
+        if not self.firmware.symbol(_DEFINES_REGIONS):
+            return {}
+        calls = program.calls_to_names(_DEFINES_REGIONS) if program else []
+        table = program.argument(calls[0], 0) if program and len(calls) == 1 else None
+        blocks = []
+        while (
+            program and isinstance(table, int) and (size := program.layout.constant_word(table + 4))
+        ):
+            blocks.append(Block(program.layout.word(table) or 0, size, size))
+            table += 8
+        return {"pvPort": ("the FreeRTOS heap", tuple(blocks[:_MOST_REGIONS]))}
 
     def destinations(self, site: PointerCall) -> Destinations | None:
         """Some ports enter a task by an address or a code that they keep on its stack."""

@@ -5,6 +5,7 @@ class GnuLd(Platform):
     """Names that the GNU linker scripts of many vendors and projects share."""
 
     priority = -1
+    ram_ends = ("_ram_end_", "__ram_end__", "__ram_end", "_ram_end", "__RAM_segment_end__", "_eram")
     boot_stacks = {
         ("_sstack", "_estack"): None,
         ("__stack_start__", "__stack_end__"): None,

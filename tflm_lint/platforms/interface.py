@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.core.sizes import align_up
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware, LinkRegion
 
@@ -65,6 +66,31 @@ class Thread(NamedTuple):
     has_own_core: bool = False
 
 
+class Block(NamedTuple):
+    """A stretch of a heap. No allocation spans two."""
+
+    start: int
+    size: int  # what it is sure to have
+    most: int | None  # what it may have; None if there is no telling
+    capabilities: int = -1  # as a mask, where the allocator chooses memory by them
+    external: bool = False
+
+
+class Allocator(NamedTuple):
+    """What an allocator takes besides the bytes that it is asked for.
+
+    The defaults are the least that a usual one takes, with slack for the most.
+    """
+
+    header: int = 4
+    alignment: int = 4
+    fixed: int = 0  # of each block, for its own records
+    slack: Callable[[Sequence[int]], int] = lambda sizes: 64 + 16 * len(sizes)  # what it may waste
+
+    def cost(self, size: int) -> int:
+        return align_up(size + self.header, self.alignment)
+
+
 class HeapBounds(NamedTuple):
     """Where a heap lies."""
 
@@ -74,6 +100,8 @@ class HeapBounds(NamedTuple):
     fills_rest: bool  # beyond `reserved` it takes whatever RAM is left: headroom, not use
     setting: str | None = None
     allocator: str | None = None  # how the names of an RTOS's functions for it start
+    name: str | None = None  # of an RTOS's pool
+    blocks: tuple[Block, ...] = ()  # where it is not simply the one from `start` to `end`
 
 
 class Windows(NamedTuple):
@@ -84,7 +112,8 @@ class Windows(NamedTuple):
     external_ram: re.Pattern[str]
     internal_ram: re.Pattern[str]  # any other read-only section is in flash
     aliases: list[tuple[Span, int]]  # code addresses, and the offset to their data addresses
-    has_external_ram: bool  # whether the build enables it
+    internal: int  # the capabilities of internal RAM
+    external_block: Block | None  # the heap in external RAM, if the build enables that
 
 
 class Platform:
@@ -105,6 +134,7 @@ class Platform:
     stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's
 
     has_boot_stack = True  # whether the reset handler leads to `main` on a stack of the link's
+    ram_ends: Names = ()  # symbols at the end of the RAM that holds the data
     boot_stacks: Areas = {}
     stack_tops: Names = ()
     stack_sizes: Names = ()  # symbols whose value is the boot stack's size
@@ -121,6 +151,7 @@ class Platform:
     pools: Mapping[str, tuple[str, str]] = {}  # an RTOS's heap: its setting, its functions' prefix
     allocators: Mapping[str, tuple[int, ...]] = {}  # the positions of the factors of the size
     deallocators: Names = ()  # each frees the block that is its first argument
+    reentrant_frees: Names = ()  # each frees the block that is its second argument
     const_qualifier: str | None = None  # what keeps a constant in flash, besides `const`
 
     callees: Mapping[str, Names] = {}  # what a function's pointers lead to
@@ -170,12 +201,33 @@ class Platform:
     def ignores_heap_limit(self, heap: Span) -> bool:
         return False
 
-    def why_heap_may_be_larger(self) -> str | None:
+    def heap_blocks(self) -> tuple[Block, ...]:
+        """The C library's heap, where that is in several pieces."""
+        return ()
+
+    def run_time_heaps(
+        self, program: Program | None
+    ) -> Mapping[str, tuple[str, tuple[Block, ...]]]:
+        """The name and blocks of each heap that a call sets up, by its functions' prefix."""
+        return {}
+
+    def allocator(self, prefix: str) -> Allocator | None:
+        """For the heap whose functions start with `prefix`, which is empty for the C library's."""
         return None
 
-    def ram(self) -> Span | None:
-        """The RAM that the image was linked for."""
-        return None
+    def capabilities(
+        self, function: str, arguments: Sequence[int | None]
+    ) -> tuple[int, ...] | None:
+        """The masks that a call of an allocator asks for in turn. None if they cannot be told."""
+        return (0,)
+
+    def heap_allowances(self) -> Mapping[str, tuple[int, int]]:
+        """The size and mask of what the SDK may allocate out of sight, by a name for it."""
+        return {}
+
+    def linked_memories(self) -> list[tuple[LinkRegion, str]]:
+        """The memories that symbols say the image was linked for, each with such a symbol."""
+        return []
 
     def link_regions(self, regions: list[LinkRegion]) -> list[LinkRegion]:
         """The linker script's regions, corrected where they are not memory."""

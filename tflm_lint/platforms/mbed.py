@@ -6,7 +6,7 @@ from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Value, stack_offset
-from tflm_lint.platforms.interface import Platform, Setting, Thread
+from tflm_lint.platforms.interface import Block, Platform, Setting, Thread
 
 _START, _THUNK = "rtos::Thread::start", "rtos::Thread::_thunk"
 # The overloads that take a priority, a size and the memory, with or without a TrustZone module.
@@ -28,6 +28,13 @@ class Mbed(Platform):
         "osRtxTimerThread": Setting("rtos.timer-thread-stack-size"),
     }
     fatal = ("mbed_error", "mbed_assert_internal")
+
+    def heap_blocks(self) -> tuple[Block, ...]:
+        """A split heap starts in what is left of the first RAM bank."""
+        areas = [
+            self.firmware.area(f"__mbed_sbrk_start{n}", f"__mbed_krbs_start{n}") for n in ("_0", "")
+        ]
+        return tuple(Block(a.start, a.size, a.size) for a in areas if a) if all(areas) else ()
 
     def threads(self, origins: Origins) -> Iterator[Thread]:
         """A `Thread` gets its stack from its constructor, and its function from `start()`."""

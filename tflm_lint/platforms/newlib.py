@@ -1,15 +1,24 @@
+from collections.abc import Sequence
+
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.platforms.interface import Platform
+from tflm_lint.platforms.interface import Allocator, Platform
 
 _CONVERSIONS = ("__ascii_mbtowc", "__ascii_wctomb", "__utf8_mbtowc", "__utf8_wctomb")
 _OWN_STREAMS = ("_funopen_r", "_fopencookie_r", "_fmemopen_r", "_open_memstream_r")
+_PAGE = 4096
+
+
+def _pages_lost(sizes: Sequence[int]) -> int:
+    """Full newlib extends its heap by whole pages, and then ignores what was left at the top."""
+    return _PAGE * (2 + sum(size >= _PAGE for size in sizes))
 
 
 class Newlib(Platform):
     """Newlib and newlib-nano."""
 
     allocators = {"_malloc_r": (1,), "_calloc_r": (1, 2), "_memalign_r": (2,)}
+    reentrant_frees = ("_free_r",)
     callees = {
         "__sflush_r": ("__swrite", "__sseek"),
         "__sfvwrite_r": ("__swrite",),
@@ -29,17 +38,29 @@ class Newlib(Platform):
     private_targets = ("cleanup_stdio", "_fflush_r", "_fclose_r", "lflush", "__libc_fini_array")
     formatters = ("_vfprintf_r", "_vfiprintf_r")
     skipped_in_replay = ("_free_r", "iprintf", "fiprintf")
+    recursion = {"__sinit": 2, "__sbprintf": 1}
+    skipped_in_replay = ("iprintf", "fiprintf")
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware)
         if any(map(firmware.symbol, _OWN_STREAMS)):  # such streams have other functions
             self.callees = {}
 
+    def allocator(self, prefix: str) -> Allocator | None:
+        if not prefix and self.firmware.symbol("__malloc_av_"):
+            return Allocator(header=4, alignment=8, fixed=16, slack=_pages_lost)
+        if not prefix and self.firmware.symbol("__malloc_free_list"):  # newlib-nano
+            return Allocator(header=8, alignment=4, slack=lambda sizes: 8 + 8 * len(sizes))
+        return None
+
     def ignores_heap_limit(self, heap: Span) -> bool:
-        """The library's own `_sbrk` knows where the heap starts, and never looks at its limit."""
+        """The `_sbrk` of libnosys has no limit, and librdimon's stops at the stack pointer."""
         sbrk = self.firmware.symbol("_sbrk")
         code = self.firmware.read(sbrk.address, sbrk.size) if sbrk else None
         if not code or not 0 < heap.size < heap.end < 1 << 32:
             return False
         start, end, size = (n.to_bytes(4, "little") for n in (heap.start, heap.end, heap.size))
-        return start in code and end not in code and size not in code
+        # A limit may also be kept in a variable, whose initial value it then is.
+        literals = (int.from_bytes(code[n : n + 4], "little") for n in range(0, len(code) - 3, 2))
+        held = {self.firmware.read(literal, 4) for literal in literals}
+        return start in code and not any(limit in code or limit in held for limit in (end, size))

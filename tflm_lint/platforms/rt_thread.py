@@ -9,4 +9,5 @@ class RtThread(Platform):
         "rt_thread_init": Creator(Argument(2), Argument(5), Argument(4), parameter=3, success=0),
     }
     allocators = {"rt_malloc": (0,)}
+    deallocators = ("rt_free",)
     skipped_in_replay = ("rt_free",)

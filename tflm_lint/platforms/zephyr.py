@@ -6,9 +6,8 @@ from tflm_lint.code.destinations import Destinations, PointerCall
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.values import member
 from tflm_lint.core.sizes import KIB
-from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import LinkRegion, Symbol
-from tflm_lint.platforms.interface import Argument, Creator, Platform, Setting, Thread
+from tflm_lint.platforms.interface import Allocator, Argument, Creator, Platform, Setting, Thread
 
 _CREATOR = Creator(Argument(3), Argument(2), Argument(1))
 _HANDLER_LIST = "IDT_LIST"  # the first link collects interrupt handlers in this region
@@ -51,6 +50,7 @@ class Zephyr(Platform):
     board_settings = {
         ".config": r'^CONFIG_BOARD(?:_TARGET|(?!(?s:.*)^CONFIG_BOARD_TARGET=))="(?P<board>[^"\n]+)"'
     }
+    deallocators = ("k_free",)
 
     def threads(self, origins: Origins) -> Iterator[Thread]:
         """Those of `K_THREAD_DEFINE`."""
@@ -59,9 +59,24 @@ class Zephyr(Platform):
             memory, size, entry = (program.layout.word(data.address + n * WORD) for n in (1, 2, 3))
             yield Thread(program.layout.code_at(entry or 0), size, memory, data.name)
 
-    def ram(self) -> Span | None:
-        start = self.firmware.address_of("CONFIG_SRAM_BASE_ADDRESS") or 0
-        return Span.sized(start, (self.firmware.address_of("CONFIG_SRAM_SIZE") or 0) * KIB) or None
+    def allocator(self, prefix: str) -> Allocator | None:
+        """`k_malloc` also stores which heap a block is from. A heap starts with its free lists."""
+        return (
+            Allocator(8, 8, fixed=32, slack=lambda sizes: 128 + 8 * len(sizes))
+            if prefix == "k_"
+            else None
+        )
+
+    def linked_memories(self) -> list[tuple[LinkRegion, str]]:
+        def value(name: str) -> int:
+            return self.firmware.address_of(f"CONFIG_{name}") or 0
+
+        ram = LinkRegion("RAM", value("SRAM_BASE_ADDRESS"), value("SRAM_SIZE") * KIB, "rw")
+        offset = value("FLASH_LOAD_OFFSET")
+        size = value("FLASH_LOAD_SIZE") or value("FLASH_SIZE") * KIB - offset
+        flash = LinkRegion("FLASH", value("FLASH_BASE_ADDRESS") + offset, size * value("XIP"), "rx")
+        found = [(ram, "CONFIG_SRAM_SIZE"), (flash, "CONFIG_FLASH_SIZE")]
+        return [(region, symbol) for region, symbol in found if region.size > 0]
 
     def link_regions(self, regions: list[LinkRegion]) -> list[LinkRegion]:
         return [region for region in regions if region.name != _HANDLER_LIST]

@@ -52,6 +52,8 @@ class ForcedExecution:
         self.resolver_returns: dict[int, object] = {}  # the registers, by return address
         self.on_call: Callable[[int], None] = lambda address: None
         self.may_force: Callable[[], bool] = lambda: True
+        self.abandoned_times: list[range] = []  # the machine's count during each abandoned call
+        self._began: dict[int, int] = {}
         self._machine, self._emulator = machine, machine.emulator
         self._graph = graph
         self._program = graph.program
@@ -129,6 +131,7 @@ class ForcedExecution:
         call = self._calls.pop()
         self._abandoned.add(call.call)
         self.has_broken_resolver |= self._calls_resolver(call)
+        self.abandoned_times.append(range(self._began[call.call], self._machine.spent + 1))
         self._resume(call)
         return True
 
@@ -206,6 +209,7 @@ class ForcedExecution:
             self._resume(point)
             return
         self._calls.append(point)
+        self._began[call.address] = self._machine.spent
         if call.target is not None:
             name = self._program.layout.name(call.target)
             if "memcpy" not in name:

@@ -1,5 +1,6 @@
 """Replay's entry point. It reports what the emulator saw, less whatever that may have made up."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from tflm_lint.arch.registry import arch_of
 from tflm_lint.code.program import Program, why_undecodable
 from tflm_lint.linked.api import planner_of
 from tflm_lint.linked.call_sites import constructions
-from tflm_lint.linked.construction import Construction, Resolver
+from tflm_lint.linked.construction import Allocation, Construction, Resolver
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.graph import Model
 from tflm_lint.model.source import ModelSource
@@ -114,13 +115,17 @@ class Session:
         if call is None:
             return Construction()
         start, size = call.values["arena"], call.values["size"]
-        heap_function = self._device.stand_ins.allocator_of(start)
+        allocation = self._device.stand_ins.allocation_at(start)
+        heap_function = allocation.function if allocation else None
         other = self._with_other_hardware(observation, call)
         address = self._device.memory.if_real(start) if other.values["arena"] == start else None
         construction = Construction(
             arena_address=address,
             arena_size=size if 0 < size == other.values["size"] < _LARGEST_ARENA else None,
             heap_function=heap_function,
+            arena_allocation=allocation,
+            allocations=tuple(self._confirmed(observation, allocation)),
+            threads=observation.threads,
             split_arenas="second-arena" in call.values,
         )
         if start in self._device.memory.areas.stack:
@@ -128,6 +133,19 @@ class Session:
         return replace(
             construction, storage="heap" if heap_function else "static" if address else None
         )
+
+    def _confirmed(
+        self, observation: Observation, arena: Allocation | None
+    ) -> Iterator[Allocation]:
+        """The other allocations. One is certain only if other hardware leads to it as well."""
+        others = self._other_observations if arena else ()
+        same = [other for other in others if other.identity == observation.identity]
+        again = Counter((a.caller, a.size) for other in same[-1:] for a in other.allocations)
+        for each in observation.allocations:
+            if arena is None or each.address != arena.address:
+                is_repeated = again[each.caller, each.size] > 0
+                again[each.caller, each.size] -= 1
+                yield each._replace(is_certain=each.is_certain and is_repeated)
 
     def _with_other_hardware(self, observation: Observation, call: ApiCall) -> ApiCall:
         """The same call when the missing hardware answers differently. What changes is unknown."""

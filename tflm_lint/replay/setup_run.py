@@ -7,6 +7,7 @@ from functools import partial
 from tflm_lint.code.program import Call
 from tflm_lint.core.sizes import MIB
 from tflm_lint.linked.api import ApiFunction, is_library_code, model_at, planner_of
+from tflm_lint.linked.construction import Allocation
 from tflm_lint.model.source import ModelSource
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.forced_execution import ForcedExecution
@@ -34,6 +35,8 @@ class Observation:
     site: Call | None
     source: ModelSource | None  # the embedded model that it is given
     outcome: Outcome | None = None  # of the firmware's own call of `AllocateTensors()`
+    allocations: tuple[Allocation, ...] = ()  # what the heaps held
+    threads: tuple[int, ...] = ()  # the entries of those created so far
 
     @property
     def identity(self) -> tuple[Call | None, int]:
@@ -93,6 +96,7 @@ class SetupRun:
 
     def _run_pass(self, registers: object) -> None:
         self._waiting.clear()
+        self._device.stand_ins.begin_pass()
         self._factory_calls.clear()
         self._update_goals()
         for function in self._graph.entry_points():
@@ -164,6 +168,9 @@ class SetupRun:
         observation = Observation(
             recording, site, model_behind(self._device, self._embedded, values["model"])
         )
+        stand_ins = self._device.stand_ins
+        observation.allocations = stand_ins.live_allocations(self.forcing.abandoned_times)
+        observation.threads = tuple(stand_ins.started)
         self.observations.append(observation)
         self._waiting[values["this"]] = observation
         self._unvisited.discard(self.forcing.last_address)

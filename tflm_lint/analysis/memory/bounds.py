@@ -48,7 +48,7 @@ _STACK_ALIGNMENT = 8
 def memory_bounds(firmware: Firmware) -> Bounds:
     platforms = platforms_of(firmware)
     pools = tuple(
-        _fixed_heap(Span(pool.address, pool.end), setting)._replace(allocator=allocator)
+        _fixed_heap(Span(pool.address, pool.end), setting)._replace(allocator=allocator, name=name)
         for name, (setting, allocator) in platforms.table(lambda p: p.pools).items()
         for pool in firmware.symbols_called(name)
         if pool.size
@@ -61,6 +61,8 @@ def memory_bounds(firmware: Firmware) -> Bounds:
         heap = heap or _heap(firmware, stack)
         if pools and not firmware.symbol("malloc"):
             heap, pools = pools[0], pools[1:]
+    if heap and not heap.allocator:
+        heap = heap._replace(blocks=tuple(platforms.all(lambda p: p.heap_blocks())))
     second = _thread_stack(firmware, platforms.table(lambda p: p.second_core_stacks))
     second = _with_room(firmware, second, heap) if second and second.reserved else None
     stack = _with_room(firmware, stack, heap, second) if stack else None
@@ -180,8 +182,11 @@ def _heap(firmware: Firmware, stack: StackBounds | None) -> HeapBounds | None:
     above = [s.address for s in firmware.sections if s.address > start + reserved]
     above += [stack.bottom] if stack and stack.top > start else []
     end = min((address for address in above if address - start <= _LARGEST_RAM), default=None)
-    if end is None and (ram := platforms.first(lambda p: p.ram())):
-        end = max(start, ram.end)
+    if end is None:
+        memories = (
+            Span.sized(r.origin, r.size) for r, _ in platforms.all(lambda p: p.linked_memories())
+        )
+        end = next((memory.end for memory in memories if memory.start <= start <= memory.end), None)
     return HeapBounds(start, end, reserved, fills_rest=True)
 
 

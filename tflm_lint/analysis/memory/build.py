@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.memory.bounds import Bounds
 from tflm_lint.analysis.memory.claims import Claim, claims_of
-from tflm_lint.analysis.memory.heap import charge_heap, charge_resized_arenas
+from tflm_lint.analysis.memory.heap_claims import Requests
+from tflm_lint.analysis.memory.heaps import charge_heaps
 from tflm_lint.analysis.memory.layout import Layout, lay_out
 from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.overflows import placements, target_overflows
@@ -14,9 +15,11 @@ from tflm_lint.analysis.memory.results import KINDS, Ledger, Overflow, Use
 from tflm_lint.analysis.memory.stacks import StackDemand, charge_stacks, stack_demands
 from tflm_lint.analysis.memory.symbols import LargestSymbols
 from tflm_lint.analysis.stacks.results import Stacks
+from tflm_lint.code.program import Program
 from tflm_lint.config import Config
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
+from tflm_lint.linked.arenas import static_arenas
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Target
 
@@ -30,10 +33,12 @@ def build_ledger(
     stacks: Stacks,
     config: Config,
     bounds: Bounds,
+    program: Program | None = None,
 ) -> Ledger:
     demands = stack_demands(stacks, bounds)
     claims = claims_of(firmware, deployments, [demand.reservation for demand in demands], bounds)
-    layout = lay_out(firmware, target, claims, bounds)
+    requests = Requests(firmware, program, deployments, stacks)
+    layout = lay_out(firmware, target, claims, bounds, has_heap_arena=bool(requests.on_heap))
     accounts = [
         Account(region, contents, _linked(firmware, layout, region))
         for region, contents in layout.contents.items()
@@ -41,8 +46,8 @@ def build_ledger(
     ledger = MemoryLedger(accounts, layout)
     charge_stacks(ledger, demands)
     _charge_new_models(ledger, deployments)
-    charge_resized_arenas(ledger, firmware, deployments)
-    heap = charge_heap(ledger, firmware, deployments, bounds, config.heap_reserve)
+    _charge_resized_arenas(ledger, firmware, deployments)
+    heap = charge_heaps(ledger, firmware, program, bounds, requests, config.heap_reserve)
     if flash := ledger.fullest("flash"):
         flash.charge(Use.RESERVE, config.flash_reserve)
 
@@ -55,6 +60,7 @@ def build_ledger(
         symbols={kind: index.sizes_by_name(_claims_in(layout, kind)) for kind in KINDS},
         overflows=_overflows(firmware, target, layout, demands),
         heap=heap,
+        notes=tuple(_capacity_notes(layout)),
         arena_regions={at: summaries[home] for at in addresses if (home := ledger.at(at))},
     )
 
@@ -65,6 +71,23 @@ def _charge_new_models(ledger: MemoryLedger, deployments: Sequence[Deployment]) 
         if old := new.replaces:
             for home in filter(None, {ledger.at(old.address), ledger.at(old.load_address)}):
                 home.sizes[Use.MODELS] += new.size - old.size
+
+
+def _charge_resized_arenas(
+    ledger: MemoryLedger, firmware: Firmware, deployments: Sequence[Deployment]
+) -> None:
+    """An arena that is declared larger than its variable takes the difference too."""
+    for arena in {d.arena for d in deployments if d.arena and d.arena.storage == "declared"}:
+        variable = arena.symbol or max(static_arenas(firmware), key=lambda s: s.size, default=None)
+        if variable and (home := ledger.at(variable.address)):
+            home.charge(Use.ARENA, arena.size - variable.size)
+
+
+def _capacity_notes(layout: Layout) -> Iterator[str]:
+    for kind, word in KINDS.items():
+        bases = dict.fromkeys(r.basis for r in layout.contents if r.kind == kind)
+        if own := [basis for basis in bases if basis and basis not in ("target", "linker map")]:
+            yield f"the size of {word} is taken from {' and '.join(own)}"
 
 
 def _linked(firmware: Firmware, layout: Layout, region: Region) -> int | None:

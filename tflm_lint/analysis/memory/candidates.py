@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
-from tflm_lint.analysis.memory.heap import charge_arena
 from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
 from tflm_lint.analysis.memory.regions import memory_regions
 from tflm_lint.analysis.memory.results import Ledger, Use
@@ -30,7 +29,9 @@ def ledger_of_models(target: Target, deployments: Sequence[Deployment], config: 
 
     largest = max(deployments, key=arena_size, default=None)
     if largest and (ram := home_for("ram", arena_size(largest))):
-        charge_arena(ram, largest, arena_size(largest))
+        needed = min(largest.required or 0, arena_size(largest))
+        ram.charge(Use.ARENA_NEEDED, needed)
+        ram.charge(Use.ARENA_SPARE if needed else Use.ARENA, arena_size(largest) - needed)
     if ram := home_for("ram", config.heap_reserve):
         ram.charge(Use.RESERVE, config.heap_reserve)
     model_size = max((deployment.source.size for deployment in deployments), default=0)

@@ -1,108 +1,148 @@
-"""The arenas and the reserve that the link has not placed, and the heap that they come from."""
+"""A heap, and whether what is asked of it fits."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from tflm_lint.analysis.deployment import Arena, Deployment
-from tflm_lint.analysis.memory.bounds import Bounds
-from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
-from tflm_lint.analysis.memory.results import HeapUse, Use
-from tflm_lint.image.firmware import Firmware
-from tflm_lint.linked.arenas import arena_candidates, static_arenas
-from tflm_lint.platforms.detect import platforms_of
-from tflm_lint.platforms.interface import HeapBounds
+from tflm_lint.analysis.deployment import Deployment
+from tflm_lint.platforms.interface import Allocator, Block
+from tflm_lint.report import HeapSummary, Share
 
 
-def charge_arena(account: Account, deployment: Deployment, size: int) -> None:
-    """An arena that the link has not placed. It takes from the heap's reservation first."""
-    needed = min(deployment.required or 0, size)
-    rest = Use.ARENA_SPARE if needed else Use.ARENA
-    for use, part in ((Use.ARENA_NEEDED, needed), (rest, size - needed)):
-        account.charge(use, account.move(Use.HEAP, use, part))
+class HeapClaim(NamedTuple):
+    """One request that is made of a heap."""
+
+    name: str
+    size: int
+    kind: Literal["arena", "stack", "allocation", "reserve", "allowance"]
+    # A block must have all the capabilities in one of these masks. None: they are not known.
+    capabilities: tuple[int, ...] | None = (0,)
+    needed: int = 0  # what the model needs of an arena, or the worst case of a stack
+    deployment: Deployment | None = None  # of an arena
+    creator: str | None = None  # the symbol of the function that asks for it
+    is_essential: bool = False  # the model cannot run unless it is granted
+
+    def suits(self, block: Block) -> bool:
+        return any(block.capabilities & mask == mask for mask in self.capabilities or (0,))
 
 
-def charge_resized_arenas(
-    ledger: MemoryLedger, firmware: Firmware, deployments: Sequence[Deployment]
-) -> None:
-    """An arena that is declared larger than its variable takes the difference too."""
-    for arena in {d.arena for d in deployments if d.arena and d.arena.storage == "declared"}:
-        variable = arena.symbol or max(static_arenas(firmware), key=lambda s: s.size, default=None)
-        if variable and (home := ledger.at(variable.address)):
-            home.charge(Use.ARENA, arena.size - variable.size)
+def merged(claims: Sequence[HeapClaim]) -> list[Share]:
+    """The total under each name, the largest first."""
+    sizes: Counter[str] = Counter()
+    for claim in claims:
+        sizes[claim.name] += claim.size
+    return [Share(*entry) for entry in sizes.most_common()]
 
 
-def charge_heap(
-    ledger: MemoryLedger,
-    firmware: Firmware,
-    deployments: Sequence[Deployment],
-    bounds: Bounds,
-    reserve: int,
-) -> HeapUse:
-    """Arenas that do not fit the heap are a finding of their own, and are not charged."""
-    on_heap = {d.arena: d for d in deployments if d.arena and _is_on_heap(d.arena, firmware)}
-    use = HeapUse(tuple(sorted(on_heap.items(), key=lambda entry: -entry[0].size)))
-    heap, pools = _heap_in_use(deployments, bounds)
-    home = ledger.at(heap.start if heap else None) or ledger.fullest("ram")
-    if home is None:
-        return use
-    windows = platforms_of(firmware).first(lambda p: p.windows())
-    external = ledger.most_free("ram", True) if windows and windows.has_external_ram else None
-    if heap:
-        use = replace(use, setting=heap.setting, other_sizes=tuple(p.reserved for p in pools))
-        use = _with_capacity(use, firmware, heap, home, external)
-    if use.capacity is None or use.arena_bytes + reserve <= use.capacity:
-        use = replace(use, is_charged=True)
-        for arena, deployment in use.arenas:
-            has_room = home.free is None or arena.size + reserve <= home.free + home.sizes[Use.HEAP]
-            charge_arena(home if has_room else external or home, deployment, arena.size)
-    home.charge(Use.RESERVE, home.move(Use.HEAP, Use.RESERVE, reserve))
-    return use
+class Shortfall(NamedTuple):
+    """A request that is sure to be refused."""
+
+    claim: HeapClaim
+    block: Block | None  # the best for it; None if no memory has the capabilities asked for
+    before: tuple[HeapClaim, ...] = ()  # what that block has granted by then
+    lack: int = 0
 
 
-def _heap_in_use(
-    deployments: Sequence[Deployment], bounds: Bounds
-) -> tuple[HeapBounds | None, Sequence[HeapBounds]]:
-    """The heap that the arenas come from, and the pools that they may come from instead."""
-    allocators = {d.construction.heap_function for d in deployments if d.construction} - {None}
-    heap = bounds.heap
-    if len(allocators) != 1:
-        return heap, bounds.pools
-    allocator = allocators.pop() or ""
-    for pool in bounds.pools:
-        if pool.allocator and allocator.startswith(pool.allocator):
-            return pool, ()
-    # `malloc` may have been redirected to an RTOS, so a larger pool still leaves a doubt.
-    room = heap.end - heap.start if heap and heap.end else math.inf
-    return heap, [pool for pool in bounds.pools if pool.reserved > room]
+@dataclass(frozen=True)
+class Heap:
+    """One allocator's memory, with all that is known to be asked of it."""
 
+    name: str
+    blocks: tuple[Block, ...]  # none when its size is unknown
+    allocator: Allocator
+    reserved: int = 0  # by the link
+    setting: str | None = None  # what resizes it; None when it takes all free RAM
+    doubt: str | None = None  # why a block may be larger than it is sure to be, and how to tell
+    claims: tuple[HeapClaim, ...] = ()  # all that may be there at once
+    # For each model, the requests that are sure to be made before it runs, in order.
+    sequences: tuple[tuple[HeapClaim, ...], ...] = ()
 
-def _with_capacity(
-    use: HeapUse, firmware: Firmware, heap: HeapBounds, home: Account, external: Account | None
-) -> HeapUse:
-    limits = [] if heap.end is None else [heap.end - heap.start]
-    if heap.fills_rest and home.free is not None:
-        limits.append(max(0, heap.reserved + home.free))
-    use = replace(use, capacity=min(limits, default=None))
-    if doubt := platforms_of(firmware).first(lambda p: p.why_heap_may_be_larger()):
-        return replace(use, may_be_larger=doubt)
-    if not (windows := platforms_of(firmware).first(lambda p: p.windows())):
-        return use
-    if external and external.free is not None:
-        return replace(use, capacity=max(use.capacity or 0, external.free))
-    if windows.has_external_ram:
-        return replace(use, may_be_larger="it may include external RAM: declare that in a profile")
-    if home.region.basis != "target":
-        return replace(use, may_be_larger="it goes on past the link's regions: pass `--target`")
-    # Past the link's region, the boot ROM's data cuts the heap into blocks.
-    linked = home.region.link_span
-    return replace(use, other_sizes=(linked.end - heap.start if linked else 0,))
+    @property
+    def arenas(self) -> list[HeapClaim]:
+        return [claim for claim in self.claims if claim.kind == "arena"]
 
+    def cost(self, claim: HeapClaim) -> int:
+        return self.allocator.cost(claim.size)
 
-def _is_on_heap(arena: Arena, firmware: Firmware) -> bool:
-    """An arena known only by its size is on the heap when no variable could be it."""
-    if arena.storage != "declared" or arena.address is not None:
-        return arena.storage == "heap"
-    if not any(symbol.kind == "object" for symbol in firmware.symbols) or static_arenas(firmware):
-        return False
-    return all(symbol.size < arena.size for symbol in arena_candidates(firmware))
+    @cached_property
+    def shortfalls(self) -> list[Shortfall]:
+        found = map(self._shortfall, self.sequences if self.blocks else ())
+        return list({each.claim.name: each for each in found if each}.values())
+
+    def _shortfall(self, sequence: Sequence[HeapClaim]) -> Shortfall | None:
+        """With the best of luck: a request that several blocks could grant takes from none."""
+        room = {
+            b: (math.inf if b.most is None else b.most) - self.allocator.fixed for b in self.blocks
+        }
+        granted: dict[Block, list[HeapClaim]] = {block: [] for block in room}
+        for claim in sequence:
+            suitable = list(filter(claim.suits, room))
+            able = [block for block in suitable if self.cost(claim) <= room[block]]
+            if len(able) == 1:
+                room[able[0]] -= self.cost(claim)
+                granted[able[0]].append(claim)
+            elif not able and claim.is_essential:
+                if not suitable:
+                    return Shortfall(claim, None)
+                best = max(suitable, key=lambda block: room[block])
+                return Shortfall(
+                    claim, best, tuple(granted[best]), int(self.cost(claim) - room[best])
+                )
+        return None
+
+    @cached_property
+    def spare(self) -> int | None:
+        """What is sure to be left beside the arena, or what may be lacking, with the worst of luck.
+
+        A request that several blocks could grant takes from each.
+        """
+        if not self.blocks:
+            return None
+        lost = self.allocator.fixed + self.allocator.slack([c.size for c in self.claims])
+        room = {block: block.size - lost for block in self.blocks}
+        left = max(room.values())
+        for claim in sorted(self.claims, key=lambda claim: claim.kind == "arena"):
+            suitable = list(filter(claim.suits, room))
+            left = max((room[block] for block in suitable), default=0) - self.cost(claim)
+            if left < 0:
+                return left
+            for block in suitable:
+                room[block] -= self.cost(claim) if self.cost(claim) <= room[block] else 0
+        return left
+
+    @cached_property
+    def granted(self) -> list[tuple[HeapClaim, Block | None]]:
+        """The likely block of each request. One that finds no room is left out."""
+        claims = [claim for claim in self.claims if claim.kind != "allowance"]
+        if not self.blocks:
+            return [(claim, None) for claim in claims]
+        room = {block: max(block.size, block.most or 0) for block in self.blocks}
+        refused = {shortfall.claim.name for shortfall in self.shortfalls}
+        found: list[tuple[HeapClaim, Block | None]] = []
+        for claim in sorted(claims, key=lambda claim: claim.kind != "arena"):
+            able = [b for b in room if claim.suits(b) and self.cost(claim) <= room[b]]
+            if able and not (claim.kind == "arena" and refused):
+                # The first mask is the first choice, and otherwise internal RAM is.
+                first = claim._replace(capabilities=(claim.capabilities or (0,))[:1])
+                block = max(able, key=lambda b: (first.suits(b), not b.external, room[b]))
+                room[block] -= self.cost(claim)
+                found.append((claim, block))
+        return found
+
+    @property
+    def summary(self) -> HeapSummary:
+        sizes = [block.size for block in self.blocks]
+        claims = [claim for claim in self.claims if claim.kind != "allowance"]
+        shares = merged(claims)
+        if overhead := sum(self.cost(claim) - claim.size for claim in claims):
+            shares.append(Share("headers and alignment", overhead))
+        return HeapSummary(
+            name=self.name,
+            size=sum(sizes) if sizes else None,
+            largest_block=max(sizes, default=None),
+            claims=tuple(shares),
+            spare=self.spare,
+        )

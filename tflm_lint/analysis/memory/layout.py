@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tflm_lint.analysis.memory.bounds import Bounds
+from tflm_lint.analysis.memory.capacity import with_ram_end
 from tflm_lint.analysis.memory.claims import Claim, clusters
 from tflm_lint.analysis.memory.overflows import LARGEST_ALIGNMENT, link_overflows
 from tflm_lint.analysis.memory.regions import (
@@ -20,7 +21,7 @@ from tflm_lint.analysis.memory.regions import (
     resolved,
 )
 from tflm_lint.analysis.memory.results import Overflow
-from tflm_lint.analysis.memory.windows import with_whole_heap, without_windows
+from tflm_lint.analysis.memory.windows import with_heap_blocks, with_whole_heap, without_windows
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
@@ -51,9 +52,18 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    firmware: Firmware, target: Target | None, claims: list[Claim], bounds: Bounds
+    firmware: Firmware,
+    target: Target | None,
+    claims: list[Claim],
+    bounds: Bounds,
+    has_heap_arena: bool,
 ) -> Layout:
     links = list(filter(is_memory, firmware.link_map.regions if firmware.link_map else ()))
+    bases = dict.fromkeys((link.name for link in links), "linker map")
+    if not links and not platforms_of(firmware).first(lambda p: p.windows()):
+        stated = platforms_of(firmware).all(lambda p: p.linked_memories())
+        links = [link for link, _ in stated if is_memory(link)]
+        bases = {link.name: symbol for link, symbol in stated}
     for platform in platforms_of(firmware):
         links = platform.link_regions(links)
     off_chip = arch_of(firmware).external_memory
@@ -69,15 +79,21 @@ def lay_out(
     claims = [c.part(piece, offset) for c in claims for piece, offset in resolved(c.span, aliases)]
 
     regions = link_regions(links, aliases, claims, off_chip)
+    regions = [replace(r, basis=bases.get(r.name, "the image's symbols")) for r in regions]
     overflows = link_overflows(firmware, links, regions)
     if target:
         regions = _on_target(in_common(regions, homes, target), homes, claims, bounds)
-    if packed and bounds.heap:
+    if packed and bounds.heap and bounds.heap.blocks:
+        regions = with_heap_blocks(regions, claims, bounds.heap.blocks, has_heap_arena)
+    elif packed and bounds.heap:
         regions = with_whole_heap(regions, memory_regions(homes), bounds.heap.start)
     regions = [*filter(None, (_if_declared(region, claims) for region in regions)), *packed]
 
     contents, outside = _assign(claims, regions, overflows)
-    contents |= regions_around(outside, target, off_chip)
+    around = regions_around(outside, target, off_chip)
+    contents |= (
+        around if target and target.capacity("ram") else with_ram_end(around, firmware, bounds)
+    )
     order = sorted(contents, key=lambda r: (r.kind == "flash", r.external, r.span))
     return Layout(
         {region: contents[region] for region in order if region.span},

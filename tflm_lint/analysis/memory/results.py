@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tflm_lint.analysis.deployment import Arena, Deployment
+from tflm_lint.analysis.memory.heap import Heap
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Symbol
 from tflm_lint.report import MarginRow, MemoryKind, RegionSummary
@@ -29,6 +30,7 @@ class Use(StrEnum):
     BSS = ".bss"
     STACK_USED = "stacks, worst case"
     STACK = "stacks, reserved"
+    ALLOCATED = "heap, in use"
     HEAP = "heap"
     RESERVE = "reserve"
     PADDING = "padding"
@@ -49,18 +51,23 @@ class Overflow(NamedTuple):
 
 @dataclass(frozen=True)
 class HeapUse:
-    """What is asked of the heap at run time."""
+    """What is asked of the heaps at run time."""
 
     arenas: tuple[tuple[Arena, Deployment], ...] = ()  # the largest first, each with its model
-    capacity: int | None = None
-    setting: str | None = None  # what resizes it; None when it takes all free RAM
-    other_sizes: tuple[int, ...] = ()  # of the other heaps or blocks that an arena may come from
-    may_be_larger: str | None = None  # why it may have more than `capacity`, and how to tell
+    heaps: tuple[Heap, ...] = ()
     is_charged: bool = False  # whether the regions' lines include the arenas
 
     @property
-    def arena_bytes(self) -> int:
-        return sum(arena.size for arena, _ in self.arenas)
+    def may_be_larger(self) -> bool:
+        """Whether a heap goes on into memory that the regions do not have."""
+        return any(b.most is None and not b.external for heap in self.heaps for b in heap.blocks)
+
+    @property
+    def spare(self) -> int | None:
+        """What is sure to be left in the heap of the arenas, or else in that of the stacks."""
+        used = [h for h in self.heaps if h.arenas] or [h for h in self.heaps if h.claims]
+        known = [heap.spare for heap in used if heap.spare is not None]
+        return min(known, default=None)
 
 
 @dataclass(frozen=True)
@@ -73,5 +80,6 @@ class Ledger:
     symbols: dict[str, dict[str, int]] = field(default_factory=dict)
     overflows: tuple[Overflow, ...] = ()
     heap: HeapUse = HeapUse()
+    notes: tuple[str, ...] = ()  # where a capacity came from, if not from the map or the target
     # The region that each arena with an address lies in, by that address.
     arena_regions: dict[int, RegionSummary] = field(default_factory=dict)

@@ -7,16 +7,41 @@ and padding sections cover in each window what another one holds.
 from dataclasses import replace
 
 from tflm_lint.analysis.memory.claims import Claim, stored
+from tflm_lint.analysis.memory.overflows import LARGEST_ALIGNMENT
 from tflm_lint.analysis.memory.regions import Region, memory_regions
 from tflm_lint.analysis.memory.results import Use
-from tflm_lint.core.spans import Span
+from tflm_lint.core.spans import Span, joined
 from tflm_lint.image.firmware import Firmware
-from tflm_lint.platforms.interface import Windows
+from tflm_lint.platforms.interface import Block, Windows
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Target
 
 # Flash and external RAM may share a window, so each is accounted for in addresses of its own.
 _FLASH_BASE, _EXTERNAL_BASE = 1 << 40, 1 << 41
+
+
+def with_heap_blocks(
+    regions: list[Region], claims: list[Claim], blocks: tuple[Block, ...], has_heap_arena: bool
+) -> list[Region]:
+    """Adds the RAM that only the heap has, beyond the link's regions.
+
+    A static arena must fit its region, so that stays as linked. One on the heap may run on past it.
+    """
+    found = list(regions)
+    for block in blocks:
+        for piece in Span.sized(block.start, block.size).without(r.span for r in found):
+            below = next((r for r in found if r.span.end == piece.start > block.start), None)
+            if below and has_heap_arena:
+                found[found.index(below)] = replace(below, span=Span(below.span.start, piece.end))
+                continue
+            name = f"heap at {piece.start:#010x}"
+            data = joined((claim.span for claim in claims), across=LARGEST_ALIGNMENT)
+            # With no map there are no regions, and the first block follows the data.
+            run = next((r for r in data if 0 <= piece.start - r.end < 16), None)
+            if run and not any(run & known.span for known in found):
+                name, piece = f"DRAM at {run.start:#010x}", Span(run.start, piece.end)
+            found.append(Region(name, "ram", piece, "the image's table of heap regions"))
+    return found
 
 
 def with_whole_heap(regions: list[Region], memories: list[Region], start: int) -> list[Region]:

@@ -165,7 +165,9 @@ class _Analysis:
         if task.has_own_core:  # any handler may be enabled there, and none is known to be
             nested = self._interrupts.nested
             interrupts = Usage(nested.bound, gaps=nested.gaps)
-        setting = self._platforms.table(lambda p: p.thread_settings).get(without_suffix(symbol))
+        setting = self._platforms.table(lambda p: p.thread_settings).get(
+            qualified_name(without_suffix(symbol))
+        )
         stack = Stack(
             name=qualified_name(symbol),
             entry=symbol,

@@ -1,19 +1,24 @@
-from tflm_lint.analysis.deployment import Arena, Deployment
+from collections.abc import Sequence
+
+from tflm_lint.analysis.memory.heap import Heap, HeapClaim, Shortfall, merged
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
 from tflm_lint.rules.arena.wording import arena_problem
-from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
-_ALLOCATOR_OVERHEAD = 64
+_LISTED = 4
 
 
 @rule("error")
 def heap_too_small(facts: Facts) -> Verdicts:
-    """The heap cannot supply the arena.
+    """The heap cannot supply the arena, or the stack of the task that runs the model.
 
     ## What it does
 
-    Compares an arena that comes from `malloc` or `new`, plus `[reserve] heap`, with the room that
-    the heap really has: its fixed size, or all the RAM that is left where the heap takes the rest.
+    Goes through what is asked of each heap before the model runs: the stacks and control blocks of
+    tasks, the allocations that replay sees, `[reserve] heap` and the arena, each with the
+    allocator's header and alignment. It is an error if the arena or its task finds no room. A heap
+    has its fixed size, or all the RAM that is left where it takes the rest. On an ESP32 the arena
+    must fit one block that has the capabilities asked for.
 
     ## Why it matters
 
@@ -22,8 +27,9 @@ def heap_too_small(facts: Facts) -> Verdicts:
 
     ## What a pass rests on
 
-    The arena is seen to come from the heap, the heap's size is known, and what is asked of it fits
-    in the room that is sure to be there.
+    The arena is seen to come from the heap, the heap's size is known, and all that may be asked of
+    it fits at once, with what the allocator may waste. Allocations made after the interpreter's
+    construction count only through `[reserve] heap`.
 
     ## Example
 
@@ -39,38 +45,83 @@ def heap_too_small(facts: Facts) -> Verdicts:
     alignas(16) static uint8_t tensor_arena[40 * 1024];  // the linker proves that it fits
     ```
     """
-    heap, reserve = facts.ledger.heap, facts.config.heap_reserve
     if facts.firmware and not (facts.deployments and all(d.arena for d in facts.deployments)):
         yield Unchecked("where the arena lies is unknown: pass the model, and `--arena-size`")
-    if not heap.arenas:
+    heaps = facts.ledger.heap.heaps
+    reported: set[str] = set()
+    for heap in heaps:
+        for shortfall in heap.shortfalls:
+            # An arena whose allocator is unknown is too large only if it is so for every heap.
+            name = shortfall.claim.name
+            candidates = [h for h in heaps if any(arena.name == name for arena in h.arenas)]
+            if name not in reported and all(other.shortfalls for other in candidates):
+                reported.add(name)
+                yield _too_small(facts, heap, shortfall)
+    if not reported:
+        yield from filter(None, map(_doubt, heaps))
+    if not facts.ledger.heap.arenas and not reported:
         yield NotApplicable("no arena is on the heap")
-        return
-    if heap.capacity is None:
-        yield Unchecked("the size of the heap is unknown: pass `--target`, or the map")
-        return
-    sizes = (heap.capacity, *heap.other_sizes)
-    arena, deployment = heap.arenas[0]
-    if arena.size + reserve > max(sizes) and not heap.may_be_larger:
-        yield _too_small(facts, deployment, arena, heap.capacity)
-    elif heap.arena_bytes + reserve > min(sizes):
-        doubt = heap.may_be_larger or "make the arena a static array, which the link then proves"
-        yield Unchecked(
-            f"{in_bytes(heap.arena_bytes + reserve)} are asked of the heap, and only "
-            f"{in_bytes(min(sizes))} are sure to be there; {doubt}"
-        )
 
 
-def _too_small(facts: Facts, deployment: Deployment, arena: Arena, capacity: int) -> Problem:
-    name, reserve = deployment.source.name, facts.config.heap_reserve
-    wanted = arena.size + reserve + _ALLOCATOR_OVERHEAD
-    fix = f"free {in_bytes(wanted - capacity)} of RAM, as the heap already takes all that is left"
-    if setting := facts.ledger.heap.setting:
-        fix = f"set {setting} to at least {align_up(wanted, KIB):#x}"
-    enough = align_up(facts.config.margins.arena.capacity_for(deployment.required or wanted), KIB)
-    if enough + reserve + _ALLOCATOR_OVERHEAD <= capacity:
-        fix = f"allocate `{enough // KIB} * 1024`, which is enough for {name}, or {fix}"
-    besides = f", with {in_bytes(reserve)} reserved besides," if reserve else ""
-    message = (
-        f"the arena of {in_bytes(arena.size)}{besides} exceeds the heap of {in_bytes(capacity)}"
+def _doubt(heap: Heap) -> Unchecked | None:
+    if heap.spare is None:
+        unknown = f"the size of {heap.name} is unknown: pass `--target`, or the map"
+        return Unchecked(unknown) if heap.arenas else None
+    if any(arena.capabilities is None for arena in heap.arenas):
+        return Unchecked("the kind of memory that the arena is asked from is not a constant")
+    if heap.spare >= 0 or not any(claim.kind in ("arena", "stack") for claim in heap.claims):
+        return None
+    asked = in_bytes(sum(map(heap.cost, heap.claims)))
+    advice = "make the arena a static array, which the link then proves" if heap.arenas else None
+    return Unchecked(
+        f"up to {asked} are asked of {heap.name}, for {_listing(heap.claims)}, and it is not sure"
+        f" to have room; {heap.doubt or advice or 'enlarge it'}"
     )
-    return arena_problem(deployment, arena, message, fix)
+
+
+def _listing(claims: Sequence[HeapClaim]) -> str:
+    shares = merged(claims)
+    shown = [f"{share.name} ({in_bytes(share.size)})" for share in shares[:_LISTED]]
+    return ", ".join(shown) + (f" and {len(shares) - _LISTED} more" if shares[_LISTED:] else "")
+
+
+def _too_small(facts: Facts, heap: Heap, shortfall: Shortfall) -> Problem:
+    claim, block = shortfall.claim, shortfall.block
+    what = f"the arena of {in_bytes(claim.size)}"
+    if claim.kind != "arena":
+        what = f"{claim.name}, of {in_bytes(claim.size)},"
+    if block is None:
+        message = f"{what} is asked of external RAM, which this build does not enable"
+        fix = "enable PSRAM in the build's configuration, or ask for internal RAM"
+    else:
+        whole = heap.name if len(heap.blocks) == 1 else f"{heap.name}'s largest suitable block"
+        room = f"{whole} of {in_bytes(block.most or 0)}"
+        message = f"{what} exceeds {room}"
+        if claim.size <= (block.most or 0):
+            cause = _listing(shortfall.before) or "the allocator's header"
+            message = f"{what} is {in_bytes(shortfall.lack)} too large for {room}, after {cause}"
+        fix = _enlarging(facts, heap, shortfall, block.most or 0)
+    deployment = claim.deployment
+    if deployment and deployment.arena:
+        return arena_problem(deployment, deployment.arena, message, fix)
+    return Problem(message, fix, subject=claim.name, site=Site(claim.creator))
+
+
+def _enlarging(facts: Facts, heap: Heap, shortfall: Shortfall, size: int) -> str:
+    """Enough for all that may be asked of it, and not only for the request that fails first."""
+    claim, sizes = shortfall.claim, [claim.size for claim in heap.claims]
+    lack = shortfall.lack + heap.allocator.slack(sizes)
+    if len(heap.blocks) == 1:
+        asked = sum(map(heap.cost, heap.claims)) + heap.allocator.fixed
+        lack = max(lack, asked + heap.allocator.slack(sizes) - size)
+    fix = f"free {in_bytes(lack)} of RAM, as the heap already takes all that is left"
+    if heap.setting:
+        fix = f"set {heap.setting} to at least {align_up(size + lack, KIB):#x}"
+    elif len(heap.blocks) > 1 and not any(block.external for block in heap.blocks):
+        fix = "move it to external RAM, or use a smaller model"
+    if claim.deployment and claim.deployment.required:
+        enough = align_up(facts.config.margins.arena.capacity_for(claim.deployment.required), KIB)
+        if enough <= claim.size - lack:
+            name = claim.deployment.source.name
+            fix = f"allocate `{enough // KIB} * 1024`, which is enough for {name}, or {fix}"
+    return fix
