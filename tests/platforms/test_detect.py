@@ -34,7 +34,7 @@ def identifiers_in(path):
 
 
 def test_only_a_platform_names_its_symbols():
-    own = set((PACKAGE / "platforms").glob("*.py"))
+    own = set((PACKAGE / "platforms").rglob("*.py"))
     declared = set().union(*map(identifiers_in, own)) - NOT_AN_SDK
     assert {"xTaskCreateRestricted", "z_main_stack", "_Min_Stack_Size"} <= declared
     strays = {
@@ -47,7 +47,7 @@ def test_only_a_platform_names_its_symbols():
 
 
 def test_each_file_is_one_platform():
-    files = {path.stem for path in (PACKAGE / "platforms").glob("[a-z]*.py")}
+    files = {path.stem for path in (PACKAGE / "platforms").glob("[a-z]*")}
     modules = [platform.__module__.rpartition(".")[2] for platform in known_platforms()]
     assert sorted(modules) == sorted(files - {"detect", "interface"})
 

@@ -47,7 +47,8 @@ def test_what_is_not_known_is_unchecked(tmp_path):
     alone = tmp_path / "app.elf"
     alone.write_bytes((FIRMWARE / "healthy.elf").read_bytes())
     report = tflm_lint.check(alone)
-    assert [status(report, rule) for rule in RULES] == ["unchecked"] * 3
+    assert [status(report, rule) for rule in RULES] == ["unchecked", "passed", "unchecked"]
+    assert "the size of RAM is taken from _estack" in report.notes
 
 
 def test_a_script_for_a_larger_part_is_one_finding():

@@ -72,7 +72,23 @@ def test_the_pico_heap_runs_to_the_stack_limit():
     stacks = bss(0x2004_0000, 2 * K, ".stack1_dummy"), bss(0x2004_1000, 2 * K, ".stack_dummy")
     bounds = memory_bounds(linked(DATA, bss(END, 2 * K, ".heap"), *stacks, symbols=symbols))
     assert bounds.heap == HeapBounds(END, 0x2004_0000, 2 * K, fills_rest=True)
-    assert bounds.stack == StackBounds(0x2004_2000, 2 * K, 0x2004_0800, "PICO_STACK_SIZE")
+    assert bounds.stack == StackBounds(0x2004_2000, 2 * K, END + 2 * K, "PICO_STACK_SIZE", 4 * K)
+
+
+PICO = {"__end__": END, "__StackLimit": 0x2004_0000}
+PICO |= {"__StackBottom": 0x2004_1800, "__StackTop": 0x2004_2000}
+CORE1 = {"__StackOneBottom": 0x2004_0800, "__StackOneTop": 0x2004_1000}
+
+
+def test_the_pico_stack_ends_at_the_second_core_s():
+    bounds = memory_bounds(linked(DATA, symbols=PICO | CORE1))
+    assert (bounds.stack.room, bounds.second_core_stack.reserved) == (4 * K, 2 * K)
+
+
+def test_the_pico_s_guards_take_32_bytes_and_end_the_room():
+    guards = {"runtime_init_per_core_install_stack_guard": FLASH}
+    bounds = memory_bounds(linked(DATA, symbols=PICO | CORE1 | guards))
+    assert (bounds.stack.room, bounds.second_core_stack.room) == (2 * K - 32, 2 * K - 32)
 
 
 def test_mcuxpresso():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from tflm_lint.analysis.memory.bounds import Bounds
 from tflm_lint.analysis.memory.claims import Claim
 from tflm_lint.analysis.memory.regions import Region
+from tflm_lint.analysis.memory.results import Use
 from tflm_lint.core.sizes import KIB, MIB, align_up
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware
@@ -20,11 +21,16 @@ def with_ram_end(
     """The regions of unknown size, with those under the end of RAM joined and extended to it."""
     end, basis = _stated_end(firmware) or _pinned_stack(firmware, bounds) or (0, "")
     below = [r for r in contents if r.kind == "ram" and 0 < end - r.span.start <= _LARGEST_RAM]
-    if not below:
+    used = Span(
+        min((r.span.start for r in below), default=end),
+        max((r.span.end for r in below), default=end),
+    )
+    # A stack may also be put under the data, so that an overflow faults.
+    has_data = any(c.use is not Use.STACK for r in below for c in contents[r] if c.span.start < end)
+    if not has_data or used.end > end + _LEAST_GAP:
         return contents
     first = min(below, key=lambda region: region.span)
-    last = max(end, *(region.span.end for region in below))
-    whole = replace(first, span=Span(first.span.start, last), basis=basis)
+    whole = replace(first, span=Span(used.start, max(end, used.end)), basis=basis)
     others = {region: claims for region, claims in contents.items() if region not in below}
     return {whole: [claim for region in below for claim in contents[region]], **others}
 

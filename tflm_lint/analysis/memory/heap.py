@@ -117,14 +117,15 @@ class Heap:
     def granted(self) -> list[tuple[HeapClaim, Block | None]]:
         """The likely block of each request. One that finds no room is left out."""
         claims = [claim for claim in self.claims if claim.kind != "allowance"]
-        if not self.blocks:
-            return [(claim, None) for claim in claims]
+        if not self.blocks:  # it may be a static array, which the ledger has already
+            return [(claim, None) for claim in claims if claim.kind in ("arena", "reserve")]
+        if self.shortfalls:  # a finding of its own
+            return []
         room = {block: max(block.size, block.most or 0) for block in self.blocks}
-        refused = {shortfall.claim.name for shortfall in self.shortfalls}
         found: list[tuple[HeapClaim, Block | None]] = []
         for claim in sorted(claims, key=lambda claim: claim.kind != "arena"):
             able = [b for b in room if claim.suits(b) and self.cost(claim) <= room[b]]
-            if able and not (claim.kind == "arena" and refused):
+            if able:
                 # The first mask is the first choice, and otherwise internal RAM is.
                 first = claim._replace(capabilities=(claim.capabilities or (0,))[:1])
                 block = max(able, key=lambda b: (first.suits(b), not b.external, room[b]))

@@ -1,6 +1,6 @@
 """Finds an image's heaps, deals the requests out to them, and charges them to the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -83,8 +83,29 @@ def _heaps(
         prefix = area.allocator or ""
         heap = Heap(area.name or "the heap", (), costs(prefix), area.reserved, area.setting)
         yield prefix, _with_blocks(heap, area, ledger, firmware)
-    for prefix, (name, blocks) in platforms.table(lambda p: p.run_time_heaps(program)).items():
+    set_up = platforms.table(lambda p: p.run_time_heaps(program))
+    for prefix, (name, blocks) in set_up.items():
         yield prefix, Heap(name, blocks, costs(prefix))
+    # An RTOS's allocator that does not pass its requests on has a pool, though under another name.
+    known = {*set_up, *(area.allocator for area in (bounds.heap, *bounds.pools) if area)}
+    allocators = platforms.table(lambda p: p.allocators)
+    for _, prefix in platforms.table(lambda p: p.pools).values():
+        own = [name for name in allocators if name.startswith(prefix) and firmware.symbol(name)]
+        if (
+            program
+            and own
+            and prefix not in known
+            and _called(program, own, allocators) <= set(own)
+        ):
+            yield prefix, Heap(f"the heap of {own[0]}", (), costs(prefix))
+
+
+def _called(program: Program, names: Iterable[str], allocators: Iterable[str]) -> set[str]:
+    """The allocators that these functions lead to."""
+    symbols = map(program.firmware.symbol, names)
+    reached = program.reachable_from(s.address for s in symbols if s and s.kind == "function")
+    called = {program.layout.name(function).removeprefix("__wrap_") for function in reached}
+    return called.intersection(allocators)
 
 
 def _with_blocks(heap: Heap, area: HeapBounds, ledger: MemoryLedger, firmware: Firmware) -> Heap:
@@ -131,8 +152,7 @@ def _sources(
     allocators = platforms_of(firmware).table(lambda p: p.allocators)
 
     def reached(*names: str) -> list[str]:
-        starts = (s.address for s in map(firmware.symbol, names) if s and s.kind == "function")
-        called = allocators.keys() & map(program.layout.name, program.reachable_from(starts))
+        called = _called(program, names, allocators)
         return [prefix for prefix in pools if any(name.startswith(prefix) for name in called)]
 
     # Without replay, `new` is taken for `malloc`, although it may have been redirected alone.
