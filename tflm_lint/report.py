@@ -121,7 +121,7 @@ class Input:
     """A file that the verdict depends on."""
 
     path: str
-    kind: str  # elf, map, model, config, target, lock or baseline
+    kind: str  # elf, map, partitions, model, config, target, lock or baseline
     sha256: str
 
 

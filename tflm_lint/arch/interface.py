@@ -69,6 +69,7 @@ class Arch:
     pads_sections = False  # its assembler rounds sizes up, so a map overstates those of symbols
     has_attributes = False  # its ELF files say which core they were built for
     has_dsp_variants = False  # CMSIS-NN has code for its DSP or vector extensions
+    reads_unaligned = False  # every load of a word works at any address
     has_packed_data = False  # armlink or IAR may have compressed its initial data
     external_memory = range(0)  # the addresses that are reserved for memory outside the chip
     emulator_package: str | None = None  # the optional package that its emulator needs

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tflm_lint.core.spans import Span
-from tflm_lint.image.flash.contents import FlashImage
+from tflm_lint.image.flash.contents import FlashImage, Partition
 from tflm_lint.image.names import qualified_name, short_name
 
 # How many symbols may start inside another, as the entry points of assembly routines do.
@@ -114,6 +114,7 @@ class Firmware:
     entry: int | None = None
     link_map: LinkMap | None = None
     flash: FlashImage | None = None  # set when it was read from a flash image, not an ELF
+    partition: Partition | None = None  # the part of flash that the program must fit
     data: bytes | None = field(default=None, repr=False)  # the ELF file; None for a map alone
     # Arm mapping symbols in address order: "t" starts Thumb code, "a" Arm code and "d" data.
     mapping_symbols: tuple[tuple[int, str], ...] = field(default=(), repr=False)

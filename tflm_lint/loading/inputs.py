@@ -14,6 +14,7 @@ from tflm_lint.core.sizes import GIB, MIB
 from tflm_lint.image.firmware import Architecture, Firmware, LinkMap, OtherLinkError
 from tflm_lint.loading import file_types
 from tflm_lint.loading.manifest import is_json, read_manifest
+from tflm_lint.loading.partition_table import with_partition
 from tflm_lint.loading.unpack import with_initial_data
 from tflm_lint.model.graph import ModelError
 from tflm_lint.model.reader import has_marker, read_model, starts_like_model
@@ -75,10 +76,11 @@ def read_inputs(
     image, chosen, notes = _with_map(image, [file for file in files if file.link_map])
     used = [file for file in files if not file.link_map] + ([chosen] if chosen else [])
     image = with_initial_data(image) if unpack else image
+    image, tables = with_partition(image)
     given = (file.record.path for file in files if file.link_map)
     unused = (*given, *map(str, _maps_beside(Path(image.path))))
     return Inputs(
-        image, models, tuple(file.record for file in used), tuple(notes), unused, manifests
+        image, models, (*(file.record for file in used), *tables), tuple(notes), unused, manifests
     )
 
 

@@ -152,6 +152,7 @@ class Platform:
     allocators: Mapping[str, tuple[int, ...]] = {}  # the positions of the factors of the size
     deallocators: Names = ()  # each frees the block that is its first argument
     reentrant_frees: Names = ()  # each frees the block that is its second argument
+    is_partitioned = False  # a partition table, and not the link, says how much flash a program has
     const_qualifier: str | None = None  # what keeps a constant in flash, besides `const`
 
     callees: Mapping[str, Names] = {}  # what a function's pointers lead to

@@ -43,6 +43,8 @@ class Target:
     files: tuple[str, ...] = ()  # the user's profile files that it was read from
     # Addresses where a board may add a memory chip. They are valid, but prove no capacity.
     windows: tuple[Memory, ...] = ()
+    # The most that one object can take of internal RAM, where the chip's SDK cuts that up.
+    largest_object: int | None = None
 
     def capacity(self, kind: MemoryKind) -> int:
         """The bytes of one kind, without aliases and external RAM."""
@@ -56,8 +58,11 @@ class Target:
 
     def largest_block(self, kind: MemoryKind) -> int:
         """The largest object that fits, across banks that adjoin."""
-        blocks = joined(memory.span for memory in self.memories if memory.kind == kind)
-        return max((block.size for block in blocks), default=0)
+        limit = self.largest_object if kind == "ram" else None
+        own = [memory for memory in self.memories if memory.kind == kind]
+        sizes = [min(block.size, limit or block.size) for block in joined(m.span for m in own)]
+        external = joined(memory.span for memory in own if memory.external)
+        return max([*sizes, *(block.size for block in external)], default=0)
 
     def memory_at(self, address: int) -> Memory | None:
         return next((memory for memory in self.memories if address in memory.span), None)

@@ -12,7 +12,17 @@ from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Memory, Target
 from tflm_lint.vocabulary import KERNEL_LIBRARIES, Fpu
 
-PROFILE_KEYS = ("extends", "core", "fpu", "kernels", "npu", "source", "memory", "window")
+PROFILE_KEYS = (
+    "extends",
+    "core",
+    "fpu",
+    "kernels",
+    "npu",
+    "source",
+    "memory",
+    "window",
+    "largest-object",
+)
 _MEMORY_KEYS = ("name", "kind", "origin", "size", "alias-of", "external", "npu-access")
 _MOST_MEMORIES = 256
 _FPU_SPELLINGS = {
@@ -59,6 +69,7 @@ def apply_profile(table: Table, base: Target) -> Target:
         npu=table.parsed("npu", _npu_name) if "npu" in table.values else base.npu,
         source=_credits(table.text("source"), base.source),
         memories=memories,
+        largest_object=table.size("largest-object") or base.largest_object,
         # Once a board says what it has behind a window, the rest of that window is empty.
         windows=tuple(w for w in windows if not any(_collide(w, m) for m in memories)),
     )

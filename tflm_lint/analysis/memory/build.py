@@ -49,6 +49,8 @@ def build_ledger(
     _charge_resized_arenas(ledger, firmware, deployments)
     heap = charge_heaps(ledger, firmware, program, bounds, requests, config.heap_reserve)
     if flash := ledger.fullest("flash"):
+        if firmware.flash and flash.region.shown_at is not None:  # its headers, and pages filled up
+            flash.charge(Use.PADDING, firmware.flash.size - flash.used)
         flash.charge(Use.RESERVE, config.flash_reserve)
 
     index = LargestSymbols(firmware)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.memory.ledger import Account, MemoryLedger
-from tflm_lint.analysis.memory.regions import memory_regions
+from tflm_lint.analysis.memory.regions import Region, memory_regions
 from tflm_lint.analysis.memory.results import Ledger, Use
 from tflm_lint.config import Config
+from tflm_lint.core.spans import Span
 from tflm_lint.report import MemoryKind
 from tflm_lint.targets.profile import Target
 
@@ -15,6 +16,8 @@ from tflm_lint.targets.profile import Target
 def ledger_of_models(target: Target, deployments: Sequence[Deployment], config: Config) -> Ledger:
     """Each model is a candidate for the same firmware, so the largest stands for them all."""
     memories = memory_regions(memory for memory in target.memories if not memory.alias_of)
+    if limit := target.largest_object:
+        memories = [r if r.kind != "ram" or r.external else _cut(r, limit) for r in memories]
     ledger = MemoryLedger(
         [Account(region) for region in sorted(memories, key=lambda r: r.kind != "ram")]
     )
@@ -41,3 +44,13 @@ def ledger_of_models(target: Target, deployments: Sequence[Deployment], config: 
     regions = tuple(account.summary(None) for account in ledger.accounts)
     margins = (replace(row, basis="the model alone") for row in ledger.margins(config.margins))
     return Ledger(regions, tuple(margins))
+
+
+def _cut(region: Region, limit: int) -> Region:
+    if region.span.size <= limit:
+        return region
+    return replace(
+        region,
+        name=f"the largest block of {region.name}",
+        span=Span.sized(region.span.start, limit),
+    )

@@ -43,7 +43,7 @@ def charge_heaps(
         return [claim for allocator, claim in some if prefix in prefixes(allocator)]
 
     arenas = [request for request in requests.possible if request.claim.kind == "arena"]
-    reserving = prefixes(arenas[0].allocator) if arenas else list(heaps)[:1]
+    reserving = (prefixes(arenas[0].allocator) if arenas else []) or list(heaps)[:1]
     for prefix, heap in heaps.items():
         sequences = [own(prefix, sequence) for sequence in requests.sequences]
         heap = _asked(
@@ -144,6 +144,8 @@ def _sources(
     pools = [prefix for prefix in heaps if prefix]
     if named := [prefix for prefix in pools if allocator.startswith(prefix)]:
         return named
+    if allocator != MALLOC and not firmware.symbol(allocator):
+        return []  # a creator of threads that finds their memory in some other way
     if not pools or "" not in heaps:
         return list(heaps)[:1]
     if program is None:  # `malloc` may have been redirected, so a larger pool leaves a doubt

@@ -80,6 +80,9 @@ def without_windows(
             internal.append(replace(claim, needs_ram=True))
             flash += [stored(claim, 0)] if claim.section in loaded else []
     in_flash, flash_region = _packed(flash, "flash", _FLASH_BASE, target)
+    if partition := firmware.partition:
+        span, name = Span.sized(_FLASH_BASE, partition.size), f"partition {partition.name}"
+        flash_region = Region(name, "flash", span, "the partition table", shown_at=partition.offset)
     in_external, external_region = _packed(external, "ram", _EXTERNAL_BASE, target)
     return [*internal, *in_flash, *in_external], [flash_region, external_region]
 

@@ -37,6 +37,7 @@ class EspIdf(Platform):
     priority = 2
     stack_word = 1
     has_boot_stack = False
+    is_partitioned = True
     allocators = {name: sizes for name, (sizes, _) in _ALLOCATORS.items()}
     deallocators = ("heap_caps_free",)
     fatal = ("esp_system_abort", "panicHandler", "xt_unhandled_exception")

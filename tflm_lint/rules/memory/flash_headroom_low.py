@@ -1,7 +1,8 @@
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.model.source import ModelSource
+from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.rules.memory.headroom import judge_headroom
-from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Verdicts, rule
+from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Unchecked, Verdicts, rule
 
 
 @rule("warning", needs_firmware=True)
@@ -22,8 +23,9 @@ def flash_headroom_low(facts: Facts) -> Verdicts:
 
     ## What a pass rests on
 
-    The firmware was given, and the size of every flash region that it uses is known from the target
-    or the linker's map.
+    The firmware was given, and the size of every flash region that it uses is known from the
+    target, the linker's map or the image's symbols. Under ESP-IDF that is the application's
+    partition, from the partition table, or else the target's flash less `[reserve] flash`.
 
     ## Example
 
@@ -43,11 +45,29 @@ def flash_headroom_low(facts: Facts) -> Verdicts:
     if facts.firmware and facts.target and not any(region.used for region in regions):
         yield NotApplicable("the firmware places nothing in flash")
     else:
-        yield from judge_headroom(facts, "flash")
+        yield from _judged(facts)
     if facts.firmware:
         beside = (d.source for d in facts.deployments if d.source.address is None)
         for source in {source.name: source for source in beside}.values():
             yield from _unplaced_model(facts, source)
+
+
+def _judged(facts: Facts) -> Verdicts:
+    """Without its partition table, the chip can show that a program is too large, but no more."""
+    firmware, verdicts = facts.firmware, judge_headroom(facts, "flash")
+    is_partitioned = firmware and any(p.is_partitioned for p in platforms_of(firmware))
+    if (
+        firmware
+        and is_partitioned
+        and not firmware.partition
+        and not (facts.target and facts.config.flash_reserve)
+    ):
+        verdicts = (verdict for verdict in verdicts if not isinstance(verdict, Unchecked))
+        yield Unchecked(
+            "the size of the application's partition is unknown: check the image in its build"
+            " folder, beside its partition table"
+        )
+    yield from verdicts
 
 
 def _unplaced_model(facts: Facts, source: ModelSource) -> Verdicts:

@@ -43,7 +43,7 @@ def judge_headroom(facts: Facts, kind: MemoryKind) -> Verdicts:
         return
     regions = [region for region in ledger.regions if region.kind == kind]
     rows = [row for row in ledger.margins if row.kind == kind]
-    unknown = [r.name for r in regions if r.size is None and (r.used > KIB or not rows)]
+    unknown = [r.name for r in regions if r.size is None and (_can_grow(r) or not rows)]
     if facts.firmware is None:
         yield Unchecked(f"without the firmware, the rest of what takes {word} is unknown")
     elif unknown or not rows:
@@ -58,6 +58,12 @@ def judge_headroom(facts: Facts, kind: MemoryKind) -> Verdicts:
         yield _low(
             facts, kind, row, [r for r in regions if r.name == row.name or row.name not in names]
         )
+
+
+def _can_grow(region: RegionSummary) -> bool:
+    """Whether it holds much besides code in RAM, which the link has proved to fit."""
+    fixed = sum(line.size for line in region.ledger if line.name in (Use.CODE_IN_RAM, Use.PADDING))
+    return region.used - fixed > KIB
 
 
 def _low(facts: Facts, kind: MemoryKind, row: MarginRow, regions: list[RegionSummary]) -> Problem:

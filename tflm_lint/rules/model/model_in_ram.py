@@ -67,6 +67,11 @@ def model_in_ram(facts: Facts) -> Verdicts:
 
 def _is_copied(facts: Facts, section: Section) -> bool:
     firmware = facts.firmware
+    if firmware and (windows := platforms_of(firmware).first(lambda p: p.windows())):
+        # The bootloader copies these, although they have no load address of their own.
+        name = section.name
+        if windows.internal_ram.search(name) and not windows.flash.search(name):
+            return True
     if section.writable:
         # These linkers pack initial data into a table, so their maps give it no load address.
         link_map = firmware.link_map if firmware and firmware.data is None else None

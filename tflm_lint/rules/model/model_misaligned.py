@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tflm_lint.arch.registry import arch_of, core_called
 from tflm_lint.core.sizes import in_bytes
 from tflm_lint.fixes.requests import AlignModel
 from tflm_lint.model.source import ModelSource
@@ -18,10 +19,11 @@ def model_misaligned(facts: Facts) -> Verdicts:
 
     ## What it does
 
-    Checks the model's address in the firmware. Below 4-byte alignment is an error, and so is below
-    16 for a model that runs on an Ethos-U. Anything else below 16 is a warning. Before a build, it
-    checks the alignment that a C array asks for. As the linker may happen to align such an array,
-    too little is a warning there, except for the Ethos-U.
+    Checks the model's address in the firmware. Below 4-byte alignment is an error, except on
+    Xtensa, which reads words at any address. So is below 16 for a model that runs on an Ethos-U.
+    Anything else below 16 is a warning. Before a build, it checks the alignment that a C array asks
+    for. As the linker may happen to align such an array, too little is a warning there, except for
+    the Ethos-U.
 
     ## Why it matters
 
@@ -60,11 +62,20 @@ def model_misaligned(facts: Facts) -> Verdicts:
                         f"{source.name} is copied to the heap or a stack before use"
                     )
                 else:
-                    yield from _misaligned_address(source, address, _runs_on_npu(facts, source))
+                    yield from _misaligned_address(
+                        source, address, _runs_on_npu(facts, source), _faults(facts)
+                    )
         elif source.array:
             yield from _misaligned_array(
-                source, source.array.alignment, _runs_on_npu(facts, source)
+                source, source.array.alignment, _runs_on_npu(facts, source), _faults(facts)
             )
+
+
+def _faults(facts: Facts) -> bool:
+    """Whether the core may fault when it reads a word off its boundary."""
+    core = core_called(facts.target.core) if facts.target else None
+    arch = arch_of(facts.firmware) if facts.firmware else core.arch if core else None
+    return not (arch and arch.reads_unaligned)
 
 
 def _runs_on_npu(facts: Facts, source: ModelSource) -> bool:
@@ -79,27 +90,32 @@ def _misaligned(source: ModelSource, message: str, is_fatal: bool) -> Problem:
     return Problem.of_model(source, message, help, level=level)
 
 
-def _misaligned_address(source: ModelSource, address: int, on_npu: bool) -> Iterator[Problem]:
+def _misaligned_address(
+    source: ModelSource, address: int, on_npu: bool, faults: bool
+) -> Iterator[Problem]:
     if not (excess := address % _BUFFER_ALIGNMENT):
         return
     name = source.name if address == source.address else f"the copy of {source.name}"
     message = f"{name} is at {address:#010x}, {in_bytes(excess)} past a 16-byte boundary"
-    if address % _WORD:
+    faults = faults and address % _WORD != 0
+    if faults:
         message += ", and reading it off a 4-byte boundary faults"
     elif on_npu:
         message += ", which the Ethos-U refuses"
-    problem = _misaligned(source, message, is_fatal=on_npu or address % _WORD != 0)
+    problem = _misaligned(source, message, is_fatal=on_npu or faults)
     if address != source.address:
         problem = replace(problem, help="declare the buffer that it is copied to `alignas(16)`")
     yield problem
 
 
-def _misaligned_array(source: ModelSource, asked: int | None, on_npu: bool) -> Verdicts:
+def _misaligned_array(
+    source: ModelSource, asked: int | None, on_npu: bool, faults: bool
+) -> Verdicts:
     if asked is None:
         yield Unchecked(f"a macro hides the alignment of {source.name}: pass the ELF image")
     elif asked < _BUFFER_ALIGNMENT:
         what = "no alignment" if asked == 1 else f"{asked}-byte alignment"
         user = "the Ethos-U needs" if on_npu else "its weights are laid out for"
         yield _misaligned(source, f"{source.name} asks for {what}, and {user} 16 bytes", on_npu)
-        if asked < _WORD and not on_npu:
+        if asked < _WORD and faults and not on_npu:
             yield Unchecked(f"only the link shows whether {source.name} faults: pass the ELF image")
