@@ -1,17 +1,18 @@
 """The model of newlib's two allocators, against the real ones in the emulator."""
 
 import random
-import shutil
 import subprocess
 
 import pytest
 
+from tests.support.paths import needs_program
 from tflm_lint.analysis.memory.heap import Heap, HeapClaim
 from tflm_lint.image.elf import read_elf
 from tflm_lint.platforms.detect import platforms_of
 from tflm_lint.platforms.interface import Block
 from tflm_lint.replay.machine import Machine
 
+pytestmark = needs_program("arm-none-eabi-gcc")
 SOURCE = """
 #include <stdlib.h>
 char pool[128 * 1024] __attribute__((aligned(4096)));
@@ -27,8 +28,6 @@ void *_start(size_t size) { return malloc(size); }
 
 @pytest.fixture(params=["--specs=nano.specs", "-O0"], ids=["nano", "full"])
 def firmware(request, tmp_path):
-    if not shutil.which("arm-none-eabi-gcc"):
-        pytest.skip("needs arm-none-eabi-gcc")
     (tmp_path / "app.c").write_text(SOURCE)
     command = f"arm-none-eabi-gcc -mthumb -mcpu=cortex-m4 -nostartfiles {request.param} app.c"
     built = subprocess.run(

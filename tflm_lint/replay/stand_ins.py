@@ -22,6 +22,7 @@ class StandIns:
         self._firmware = firmware
         self._blocks: list[Allocation] = []
         self._live: dict[int, tuple[Allocation, int]] = {}  # with the machine's count at the time
+        self._freed: dict[int, int] = {}  # how many blocks had been made by then
         self.started: list[int] = []  # the entries of the tasks that this pass has created
         self._next_block = machine.memory.areas.heap.start
         platforms = platforms_of(firmware)
@@ -73,7 +74,14 @@ class StandIns:
             for block, time in self._live.values()
         )
 
+    def allocations_before(self, block: Allocation) -> tuple[Allocation, ...]:
+        """Those that had not been freed when this one was made. None is taken as certain."""
+        count = self._blocks.index(block)
+        earlier = (b for b in self._blocks[:count] if self._freed.get(b.address, math.inf) > count)
+        return tuple(each._replace(is_certain=False) for each in earlier)
+
     def begin_pass(self) -> None:
+        self._freed |= dict.fromkeys(self._live, len(self._blocks))
         self._live.clear()
         self.started.clear()
 
@@ -90,7 +98,8 @@ class StandIns:
         return start
 
     def _free(self, position: int = 0) -> None:
-        self._live.pop(self._machine.argument(position), None)
+        if self._live.pop(address := self._machine.argument(position), None):
+            self._freed[address] = len(self._blocks)
 
     def _create_task(self, creator: Creator) -> int:
         entry = self._machine.argument(creator.entry.position) & ~self._machine.arch.code_bit

@@ -86,8 +86,14 @@ class InlinedSession:
         size = (
             end - first if all(o.arena.end - o.arena.start == end - start for o in others) else None
         )
-        if heap_function := self._device.stand_ins.allocator_of(start):
-            return Construction(arena_size=size, storage="heap", heap_function=heap_function)
+        if block := self._device.stand_ins.allocation_at(start):
+            return Construction(
+                arena_size=size,
+                storage="heap",
+                heap_function=block.function,
+                arena_allocation=block,
+                allocations=self._device.stand_ins.allocations_before(block),
+            )
         if start in memory.areas.stack or (
             memory.if_real(start) and not holder and start >= observation.stack_pointer
         ):

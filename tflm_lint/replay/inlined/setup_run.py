@@ -75,6 +75,7 @@ class InlinedSetupRun:
         start = self._machine.snapshot()
         for _ in range(_MOST_PASSES):
             self._machine.restore(start)
+            self._device.stand_ins.begin_pass()
             self._current, self._arenas, self._searches = [], {}, Counter()
             self._update_goals()
             for function in self._graph.entry_points():
