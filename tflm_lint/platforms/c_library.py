@@ -4,7 +4,6 @@ from tflm_lint.platforms.interface import Argument, Creator, Platform
 
 MALLOC = "malloc"
 _FACETS = r"std::.*(_get|_put|punct|codecvt|collate|messages|facet)"
-_OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 GUARD_ACQUIRE, GUARD_RELEASE = "__cxa_guard_acquire", "__cxa_guard_release"
 

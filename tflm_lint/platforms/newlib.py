@@ -37,8 +37,6 @@ class Newlib(Platform):
     recursion = {"__sinit": 2, "__sbprintf": 1, "cleanup_glue": 8}  # each glue holds 4 streams
     private_targets = ("cleanup_stdio", "_fflush_r", "_fclose_r", "lflush", "__libc_fini_array")
     formatters = ("_vfprintf_r", "_vfiprintf_r")
-    skipped_in_replay = ("_free_r", "iprintf", "fiprintf")
-    recursion = {"__sinit": 2, "__sbprintf": 1}
     skipped_in_replay = ("iprintf", "fiprintf")
 
     def __init__(self, firmware: Firmware) -> None:

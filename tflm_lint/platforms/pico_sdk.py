@@ -39,7 +39,6 @@ class PicoSdk(Platform):
         "multicore_launch_core1": _CORE1._replace(stack=_CORE1_STACK),
         "multicore_launch_core1_with_stack": _CORE1._replace(size=Argument(2), memory=Argument(1)),
     }
-    recursion = {"_etoa": 1}
     vectors = VectorSymbols(
         tables=["__vectors"],
         installers=["irq_set_exclusive_handler", "irq_add_shared_handler"],

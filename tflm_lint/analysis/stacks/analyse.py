@@ -162,9 +162,8 @@ class _Analysis:
             name = qualified_name(self._program.layout.name(caller))
             usage = Usage.of(name, self._program.function(caller).frame) + usage
         interrupts = self._interrupts.on_task(saves_context=start is None)
-        if task.has_own_core:  # any handler may be enabled there
-            interrupts = self._interrupts.nested
-        interrupts = Usage(interrupts.bound, gaps=interrupts.gaps)  # none is known to come
+        if task.has_own_core:  # any handler may be enabled there, and none is known to be
+            interrupts = replace(self._interrupts.nested, certain=((),))
         setting = self._platforms.table(lambda p: p.thread_settings).get(
             qualified_name(without_suffix(symbol))
         )
