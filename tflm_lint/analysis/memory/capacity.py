@@ -27,10 +27,10 @@ def with_ram_end(
     )
     # A stack may also be put under the data, so that an overflow faults.
     has_data = any(c.use is not Use.STACK for r in below for c in contents[r] if c.span.start < end)
-    if not has_data or used.end > end + _LEAST_GAP:
+    if not has_data or used.end > end:
         return contents
     first = min(below, key=lambda region: region.span)
-    whole = replace(first, span=Span(used.start, max(end, used.end)), basis=basis)
+    whole = replace(first, span=Span(used.start, end), basis=basis)
     others = {region: claims for region, claims in contents.items() if region not in below}
     return {whole: [claim for region in below for claim in contents[region]], **others}
 
