@@ -45,12 +45,13 @@ def build_ledger(
     ]
     ledger = MemoryLedger(accounts, layout)
     charge_stacks(ledger, demands)
+    flash = ledger.fullest("flash")
+    if flash and firmware.flash and flash.region.shown_at is not None:
+        flash.charge(Use.PADDING, firmware.flash.size - flash.used)  # headers, and pages filled up
     _charge_new_models(ledger, deployments)
     _charge_resized_arenas(ledger, firmware, deployments)
     heap = charge_heaps(ledger, firmware, program, bounds, requests, config.heap_reserve)
-    if flash := ledger.fullest("flash"):
-        if firmware.flash and flash.region.shown_at is not None:  # its headers, and pages filled up
-            flash.charge(Use.PADDING, firmware.flash.size - flash.used)
+    if flash:
         flash.charge(Use.RESERVE, config.flash_reserve)
 
     index = LargestSymbols(firmware)
