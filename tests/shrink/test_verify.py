@@ -6,7 +6,7 @@ from tflm_lint.shrink.verify import MismatchError, verify
 ARENA = 4096
 
 
-@pytest.mark.usefixtures("outputs_of")
+@pytest.mark.usefixtures("wheel")
 class TestInTheWheel:
     def test_a_model_equals_itself(self):
         model = chain("TANH").read()
