@@ -68,6 +68,15 @@ def test_only_operators_that_the_runtime_has_are_added(out, tmp_path, runtime, s
     assert run("check", out, *options).code == 0
 
 
+def test_bands_of_a_float_input_are_no_float_fallback(out, tmp_path):
+    network = Network(0, "INT8")
+    image = network.map((1, 64, 64, 4))
+    network.op("QUANTIZE", [network.tensor(image.shape)], [image.index])
+    network.conv(network.conv(image, 8), 8)
+    assert "(QUANTIZE" in shrink(model=network.save(tmp_path / "float_input.tflite")).out
+    assert run("check", out, "--format=json").json["findings"] == []
+
+
 def test_nothing_is_written_when_nothing_fits(out):
     out.write_text("earlier")
     done = shrink("--fit", "4K")

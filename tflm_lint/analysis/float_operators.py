@@ -4,12 +4,19 @@ from dataclasses import replace
 
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.model.graph import Model, Operator, Subgraph, Tensor
+from tflm_lint.runtime.offline_plan import has_offline_plan
 from tflm_lint.runtime.results import OperatorRef
 from tflm_lint.runtime.simulate import simulate
 from tflm_lint.runtime.tensors import channels
 
 # These only carry values across the border between float and integer, or never look at them.
 _NEUTRAL = {"QUANTIZE", "DEQUANTIZE", "SHAPE", "IF", "WHILE"}
+# `tflm-lint shrink` cuts tensors into bands with these, and they only copy.
+_BAND_OPERATORS = {"CONCATENATION", "SLICE", "SPLIT_V"}
+
+
+def _neutral(model: Model) -> set[str]:
+    return _NEUTRAL | _BAND_OPERATORS if has_offline_plan(model) else _NEUTRAL
 
 
 def _activations(subgraph: Subgraph, operator: Operator) -> list[Tensor]:
@@ -19,20 +26,22 @@ def _activations(subgraph: Subgraph, operator: Operator) -> list[Tensor]:
 
 def float_operators(model: Model) -> list[OperatorRef]:
     """Custom operators are left out, since the converter cannot quantize them."""
+    neutral = _neutral(model)
     return [
         OperatorRef(subgraph.index, operator.index, operator.name)
         for subgraph, operator in model.operators()
-        if operator.name not in _NEUTRAL
+        if operator.name not in neutral
         and not operator.is_custom
         and any(tensor.type == "FLOAT32" for tensor in _activations(subgraph, operator))
     ]
 
 
 def is_quantized(model: Model) -> bool:
+    neutral = _neutral(model)
     return any(
         tensor.type in ("INT8", "UINT8", "INT16") and channels(tensor)
         for subgraph, operator in model.operators()
-        if operator.name not in _NEUTRAL
+        if operator.name not in neutral
         for tensor in _activations(subgraph, operator)
     )
 

@@ -122,7 +122,7 @@ def _check_output(output: Path, inputs: Sequence[Path]) -> None:
 
 
 def _figures(candidate: Candidate, margin: Margin) -> Figures:
-    model, allocation, _ = candidate
+    model, allocation = candidate.model, candidate.allocation
     return Figures(
         minimum=allocation.minimum,
         recommended=align_up(margin.capacity_for(allocation.minimum), ARENA_ALIGNMENT),

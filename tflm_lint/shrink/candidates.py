@@ -22,6 +22,7 @@ class Candidate(NamedTuple):
     model: Model
     allocation: Allocation
     rewrites: tuple[Rewrite, ...] = ()
+    gaps: int = 0  # how far its plan lies above the lower bound
 
     @property
     def minimum(self) -> int:
@@ -54,7 +55,8 @@ class Judge:
         excess = plan.size - plan.bound
         how = f"{excess:,} B above" if excess > 0 else "at"
         rewrites += (Rewrite("plan", f"an offline plan, {how} the lower bound"),)
-        return self.candidate(plan.applied_to(model), rewrites)
+        candidate = self.candidate(plan.applied_to(model), rewrites)
+        return candidate._replace(gaps=excess) if candidate else None
 
     def candidate(self, model: Model, rewrites: tuple[Rewrite, ...]) -> Candidate | None:
         """None if the model has a new fault, or needs more than the original."""

@@ -22,6 +22,7 @@ from tflm_lint.shrink.trials import BandTrials
 from tflm_lint.shrink.trim import trimmed
 
 DEFAULT_EXTRA_WORK = Fraction(1, 5)
+_LEAST_SAVING = 0.01  # of the arena, for which more operators are worth their flash and time
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,7 @@ class _Search:
             elif confirmed := self._confirmed(candidate):
                 return confirmed
         self._progress("Confirming the result")
-        # The sort is stable, so of two that need the same the cheaper wins.
-        found.sort(key=lambda candidate: candidate.minimum)
+        found.sort(key=_rank)  # stable, so of two that need the same the cheaper wins
         return next(filter(None, map(self._confirmed, found)), self._original)
 
     def _fits(self, candidate: Candidate) -> bool:
@@ -132,7 +132,7 @@ class _Search:
                     yield candidate
 
     def _in_channel_groups(self, start: Candidate) -> Iterator[Candidate]:
-        model, allocation, rewrites = start
+        model, allocation, rewrites, _ = start
         head = head_of(model, self._runtime, self._judge.lasting)
         for widths in useful_splits(model, allocation, self._runtime, live_in_place(head)):
             which = f"{len(widths)} convolutions run" if len(widths) > 1 else "1 convolution runs"
@@ -162,6 +162,11 @@ class _Search:
         defects = silent_defects(model, self._runtime)
         is_sound = not defects or defects <= silent_defects(original.model, self._runtime)
         return confirmed if is_sound else None
+
+
+def _rank(candidate: Candidate) -> float:
+    adds_operators = any(rewrite.kind in ("bands", "channels") for rewrite in candidate.rewrites)
+    return candidate.minimum * (1 + _LEAST_SAVING * adds_operators)
 
 
 def _describe_trimming(original: Model, model: Model) -> Rewrite:

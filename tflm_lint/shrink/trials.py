@@ -26,7 +26,7 @@ class _Trial(NamedTuple):
     candidate: Candidate
     choice: Choice
     upwards: tuple[bool, ...]
-    waste: int  # the head's excess over the estimate
+    waste: int  # the head's excess over the estimate, or over the lower bound
 
 
 class BandTrials:
@@ -108,11 +108,11 @@ class BandTrials:
         self._operators += len((candidate or self._start).model.subgraphs[0].operators)
         if candidate is None or model_macs(candidate.model) > self._most_macs:
             return None
-        waste = candidate.allocation.head - self._lasting - choice.peak
+        waste = max(candidate.allocation.head - self._lasting - choice.peak, candidate.gaps)
         return _Trial(candidate, choice, upwards, waste)
 
     def _build(self, bandings: Sequence[Banding], effort: int) -> Candidate | None:
-        model, _, rewrites = self._start
+        model, rewrites = self._start.model, self._start.rewrites
         writer = BandWriter(model.subgraphs[0], has_slice(self._judge.runtime))
         try:
             main, kept_rows = writer.rewritten(bandings)

@@ -21,6 +21,9 @@ def model_invalid(facts: Facts) -> Verdicts:
     are sparse or lie outside the flatbuffer, and a model with no operators. A C array's wrong
     length constant is an error if bytes were lost, or if it is too low and the source reads it.
     Where nothing reads it, it is a note.
+
+    In an offline plan, an output may lie on the bytes that it only copies, as a reshape's does.
+    An element-wise operator may also write over an input that nothing reads afterwards.
     A model *file* that cannot be read at all stops the run with exit code 2.
 
     ## Why it matters
