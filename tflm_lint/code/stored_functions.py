@@ -6,13 +6,13 @@ The addresses are those of functions, and of the tables that start out holding f
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache, cached_property
-from itertools import count, takewhile
 from typing import Literal, NamedTuple
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.locations import LARGEST_STRUCTURE, Location, locations, object_at, overlaps
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Call
+from tflm_lint.code.uses import Index, T, Uses
 from tflm_lint.code.values import (
     STACK_AT_ENTRY,
     Symbolic,
@@ -99,10 +99,10 @@ class StoredFunctions:
         self.locations = cache(lambda f, address: tuple(locations(self._program, f, address)))
         self._values: dict[_Value, set[int]] = defaultdict(set)
         self._facts: dict[int, set[_Fact]] = defaultdict(set)
-        self._consequences = cache(lambda fact: tuple(self._follow(fact)))
+        self._consequences = cache(lambda fact: tuple(dict.fromkeys(self._follow(fact))))
         self._results = cache(self._program.results)
         self._words_of = cache(self._addresses.words_around)
-        self._passed = cache(self._arguments)
+        self._uses = cache(lambda function: Uses(self._program, function, self.locations))
         self._unresolved: dict[_Passed, set[int]] = defaultdict(set)
         for address, fact in self._starts():
             self._add(address, fact)
@@ -207,17 +207,16 @@ class StoredFunctions:
                 yield _Word(user, place, "initial" if is_initial else "given")
 
     def _follow_value(self, function: int, value: Value) -> Iterator[_Fact]:
-        program = self._program
-        flow = program.flow(function)
+        program, uses = self._program, self._uses(function)
         table = self._words_of(value) if isinstance(value, int) else range(0)
 
-        def is_it(other: Value) -> bool:
+        def of_it(index: "Index[T]") -> "list[T]":
             if isinstance(value, int):
-                places = self.locations(function, other)
-                return any(not p.base and (p.offset == value or p.offset in table) for p in places)
-            return any(place.base == value for place in self.locations(function, other))
+                places = index.get(None, ())
+                return [use for p, use in places if p.offset == value or p.offset in table]
+            return [use for _, use in index.get(value, ())]
 
-        stored = [where for where, what in flow.stores.values() if is_it(what)]
+        stored = of_it(uses.stored)
         source = loaded_from(value)
         is_element = source is not None and any(
             at.stride for at in self.locations(function, source)
@@ -226,14 +225,8 @@ class StoredFunctions:
             if not (is_element and at.stride and at.base):  # that is a loop which copies
                 yield _Word(function, at, "written")
         # A register that was just stored or called through still holds the address.
-        is_used = any(stack_offset(where) is None for where in stored) or any(
-            is_it(program.pointer(call))
-            for call in program.function(function).calls
-            if call.target is None
-        )
-        for call, position, passed in self._passed(function):
-            if not is_it(passed):
-                continue
+        is_used = any(stack_offset(where) is None for where in stored) or of_it(uses.called)
+        for call, position in of_it(uses.passed):
             parameter = program.parameter(position)
             if call.target is None:
                 yield from () if is_used else [_Passed(call, position)]
@@ -242,53 +235,42 @@ class StoredFunctions:
             if any(parameter in alternatives(r) for r in self._results(call.target)):
                 yield _Value(function, Symbolic("result", call.address))
         is_parameter = program.parameter_position(value) is not None  # then its caller knows
-        if not is_parameter and any(map(is_it, self._results(function))):
+        if not is_parameter and of_it(uses.returned):
             for call in program.calls_to(function):
                 yield _Value(call.caller, Symbolic("result", call.address))
 
     def _follow_word(self, word: _Word) -> Iterator[_Fact]:
         program, (function, place, state) = self._program, word
         base, offset, stride = place
-        flow, reach = program.flow(function), self._reach(function, place)
+        uses, reach = self._uses(function), self._reach(function, place)
         if state == "written":
             yield from self._seen_by_callers(function, place)
-        for (_, step), address in flow.accesses.items():
-            for other in self.locations(function, address) if step.operation == "load" else ():
-                is_near = other.base == base and (base or 0 <= offset - other.offset < reach)
-                if is_near and overlaps(offset, stride, other.offset, other.stride):
-                    # A load from a constant shows in the code as its value.
-                    constant = (
-                        program.layout.constant_word(address) if isinstance(address, int) else None
-                    )
-                    loaded: Value = constant or Symbolic("loaded", address)
-                    yield _Value(function, loaded)
-                    yield from (
-                        self._copies(function, loaded, offset - other.offset)
-                        if other.stride
-                        else ()
-                    )
+        for other, address in uses.loaded_through.get(base, ()):
+            is_near = base or 0 <= offset - other.offset < reach
+            if is_near and overlaps(offset, stride, other.offset, other.stride):
+                # A load from a constant shows in the code as its value.
+                is_fixed = isinstance(address, int) and program.layout.constant_word(address)
+                loaded: Value = is_fixed or Symbolic("loaded", address)
+                yield _Value(function, loaded)
+                if other.stride:
+                    yield from self._copies(function, loaded, offset - other.offset)
 
-        def distances(pointer: Value) -> Iterator[int]:
-            """How far above a pointer the word lies, if the pointer is to its structure."""
-            for other in self.locations(function, pointer):
-                if other.base == base and 0 <= offset - other.offset < reach:
-                    yield (offset - other.offset) % (other.stride or LARGEST_STRUCTURE)
+        def distances(index: "Index[T]") -> "Iterator[tuple[int, T]]":
+            """How far the word lies above each pointer that is to its structure."""
+            for other, use in index.get(base, ()):
+                if 0 <= offset - other.offset < reach:
+                    yield (offset - other.offset) % (other.stride or LARGEST_STRUCTURE), use
 
-        shared = min(flow.escaped, default=0)  # a callee can read the locals from here up
-        leaving = [
-            what
-            for where, what in flow.stores.values()
-            if (slot := stack_offset(where)) is None or shared <= slot < 0
-        ]
-        leaving += [pointer for call, _, pointer in self._passed(function) if call.target is None]
-        # A local starts at the nearest address below that is taken, or at the one before.
-        starts = sorted(slot for slot in flow.escaped if slot <= offset)[-2:]
-        own = offset - starts[0] if base == STACK_AT_ENTRY and starts else reach
-        for pointer in (*leaving, *self._results(function)) if state != "nearby" else ():
+        own = reach
+        if base == STACK_AT_ENTRY:
+            # A local starts at the nearest address below that is taken, or at the one before.
+            starts = sorted(slot for slot in program.flow(function).escaped if slot <= offset)[-2:]
+            own = offset - starts[0] if starts else reach
+        if state != "nearby":
             kind: Literal["table", "member"] = "table" if state == "initial" else "member"
-            yield from (Home(kind, d, stride) for d in distances(pointer) if d <= own)
-        for call, position, pointer in self._passed(function):
-            for distance in distances(pointer) if call.target else ():
+            yield from (Home(kind, d, stride) for d, _ in distances(uses.leaving) if d <= own)
+        for distance, (call, position) in distances(uses.passed):
+            if call.target:
                 inner = Location(program.parameter(position), distance, stride)
                 below = "nearby" if distance > own else "given" if state == "written" else state
                 yield from self._given_to(call, position, inner, below)
@@ -337,17 +319,3 @@ class StoredFunctions:
                     yield _Word(
                         call.caller, outer._replace(stride=stride or outer.stride), "written"
                     )
-
-    def _arguments(self, function: int) -> list[tuple[Call, int, Value]]:
-        """Each argument of each call. Registers that the callee does not take are among them."""
-        program, found = self._program, []
-        registers = program.decoder.argument_registers
-        for call in program.function(function).calls:
-            site = program.site(call)
-            stacked = takewhile(site.state.__contains__, count(-site.depth, WORD))
-            keys: list[str | int] = [*registers, *(() if call.is_tail else stacked)]
-            own = () if call.target else alternatives(program.pointer(call))
-            for position, value in enumerate(map(site.state.get, keys)):
-                if value is not None and value not in own:
-                    found.append((call, position, value))
-        return found
