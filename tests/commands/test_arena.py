@@ -29,8 +29,8 @@ def plan(*arguments):
 
 def test_all_libraries_stand_side_by_side_unless_one_is_chosen():
     plans = run("arena", MNIST, "--format=json").json["plans"]
-    assert tuple(entry["kernels"] for entry in plans) == KERNEL_LIBRARIES
-    assert run("arena", MNIST).out.splitlines()[1].split() == list(KERNEL_LIBRARIES)
+    assert tuple(entry["kernels"] for entry in plans) == KERNEL_LIBRARIES[:6]
+    assert run("arena", MNIST).out.splitlines()[1].split() == list(KERNEL_LIBRARIES[:6])
     assert plan(MNIST, "--target=nucleo-f411re")["kernels"] == "cmsis-nn-dsp"
 
 

@@ -93,7 +93,7 @@ def test_a_map_that_does_not_show_the_core_leaves_cmsis_nn_a_guess():
         ("tflite::MicroInterpreter::MicroInterpreter(tflite::ErrorReporter*)", "ErrorReporter"),
         ("tflite::MicroInterpreter::MicroInterpreter(unsigned char*)", "preserve_all_tensors"),
         ("tflite::MicroGraph::InvokeSubgraph(int)", "before 2023-05-26"),
-        ("tflite::RecordingMicroAllocator::Create()", "RecordingMicroAllocator"),
+        ("tflite::MicroInterpreter::SetDecompressionMemory()", "outside the arena"),
         ("run_classifier", "Edge Impulse"),
         ("arm_transpose_conv_s8_get_buffer_size", "CMSIS-NN is older"),
     ],

@@ -104,7 +104,7 @@ def test_a_declared_custom_operator_adds_its_memory():
     assert declared.allocation.tail >= bare.allocation.tail + 64
 
 
-def test_compressed_tensors_make_the_figure_a_guess():
+def test_compressed_tensors_that_cannot_be_listed_make_the_figure_a_guess():
     model = chain("RELU")
     model.metadata["COMPRESSION_METADATA"] = b"\0" * 8
     assert run(model, compression=True).unmodelled == ("compressed tensors",)

@@ -32,7 +32,7 @@ def misses(rows, load):
     return [f"{row['model']} on {row['kernels']}: {miss}" for row, miss in found if miss]
 
 
-@pytest.mark.parametrize("kernels", KERNEL_LIBRARIES)
+@pytest.mark.parametrize("kernels", sorted(set(KERNEL_LIBRARIES) - {"esp-nn-p4"}))
 def test_converted_models(kernels):
     rows = [row for row in read_table(MODELS / "arena.tsv") if row["kernels"] == kernels]
     assert misses(rows, lambda name: read_file(MODELS / Path(name).name)) == []

@@ -8,6 +8,7 @@ from tflm_lint.analysis.esp_nn_version import choose_esp_nn
 from tflm_lint.arch.registry import arch_of
 from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
+from tflm_lint.runtime.revisions import NEWEST, revision_for
 from tflm_lint.runtime.revisions.dates import Age
 from tflm_lint.runtime.revisions.releases import ESP, describe
 from tflm_lint.runtime.revisions.signs import MODELLED_SINCE
@@ -74,12 +75,16 @@ def choose_toolchain(
         shown, at = "the firmware links another", config.locations.get("esp-nn")
         stale += (Contradiction("esp-nn", str(config.esp_nn), shown, "esp-nn", at, is_used=True),)
     runtime = Runtime(library, short_enums, custom_ops=custom_ops, esp_nn=esp_nn.version, age=age)
+    runtime = replace(runtime, revision=revision_for(age.period))
+    if runtime.revision is NEWEST:
+        assumptions.append(f"the sizes of TFLM of {NEWEST.date}, as its 64-bit wheel shows them")
     if tflm:
         shows_kernels = tflm.linked and not tflm.registrations_hidden
         runtime = replace(
             runtime,
             static_memory=tflm.static_memory is not False,
-            compression=tflm.compression,
+            compression=tflm.compression or (None if tflm.registrations_hidden else False),
+            recording=tflm.has_recording_allocator,
             optimized_for_size=bool(tflm.optimized_for_size),
             arm_compiler=tflm.arm_compiler,
             planner=tflm.planner or "greedy",
@@ -94,7 +99,10 @@ def libraries_of(config: Config) -> tuple[str, ...]:
     is_esp = config.runtime and (config.runtime.release or "").startswith(ESP)
     if config.esp_nn:
         return "esp-nn-s3", "esp-nn-p4", "esp-nn"
-    return ("esp-nn", "esp-nn-s3", "esp-nn-p4") if is_esp else KERNEL_LIBRARIES
+    if is_esp:
+        return "esp-nn", "esp-nn-s3", "esp-nn-p4"
+    # The P4 often needs twice as much, which would inflate an arena that is sized for any library.
+    return tuple(library for library in KERNEL_LIBRARIES if library != "esp-nn-p4")
 
 
 def _age(config: Config, tflm: "LinkedTflm | None") -> tuple[Age, tuple[Contradiction, ...]]:
@@ -111,6 +119,8 @@ def _age(config: Config, tflm: "LinkedTflm | None") -> tuple[Age, tuple[Contradi
 
 
 def _unmodelled(age: Age) -> str | None:
+    if age.period.since and age.period.since > NEWEST.date:
+        return f"{describe(age)} is newer than any revision whose memory is modelled"
     if age.period.is_since(MODELLED_SINCE):
         return None
     return f"{describe(age)} is older than the revision whose memory is modelled"

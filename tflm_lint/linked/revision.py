@@ -9,10 +9,10 @@ from tflm_lint.runtime.revisions.dates import Age, Period
 from tflm_lint.runtime.revisions.releases import ESP, RELEASES
 from tflm_lint.runtime.revisions.signs import MODELLED_SINCE, NESTED_NAMESPACE, SIGNS, Mark
 
-# Classes that change what the arena holds, in any revision.
+# What changes what the arena holds, in any revision.
 _OTHER_ALLOCATION = {
-    "RecordingMicroAllocator": "it links RecordingMicroAllocator, whose own objects are larger",
-    "NonPersistentMemoryPlannerShim": "it links a memory plan that was made offline",
+    r"MicroInterpreter::SetDecompressionMemory\(": "it can expand weights outside the arena",
+    "NonPersistentMemoryPlannerShim::": "it links a memory plan that was made offline",
 }
 # A function, a helper in another file that it has called since some change, and what that means.
 _LIBRARY_HELPERS = (
@@ -57,7 +57,9 @@ def differences(index: SymbolIndex, age: Age) -> Iterator[str]:
     yield from (f"its TFLM is from {sign}" for sign in age.evidence if sign.startswith("before"))
     if is_fork(index):
         yield "it links Edge Impulse's fork of TFLM"
-    yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_member(name + "::"))
+    yield from (sign for name, sign in _OTHER_ALLOCATION.items() if index.has_member(name))
+    if index.has_member("RecordingMicroAllocator::") and index.has_member("MicroAllocator::Create"):
+        yield "it creates both a MicroAllocator and a RecordingMicroAllocator, which is larger"
     if (bits := index.firmware.architecture.bits) != 32:
         yield f"it is a {bits}-bit build, whose structures are larger"
     # An optimized library is versioned apart from TFLM, and decides the scratch buffers.

@@ -103,6 +103,10 @@ class LinkedTflm(SymbolIndex):
         return is_linked or self.has_text("COMPRESSION_METADATA")
 
     @property
+    def has_recording_allocator(self) -> bool:
+        return self.has_member("RecordingMicroAllocator::")
+
+    @property
     def has_resource_variables(self) -> bool | None:
         """Whether a table of them can be created at all."""
         is_linked = "MicroResourceVariables::Create" in self.members

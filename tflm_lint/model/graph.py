@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 OPTIONAL_TENSOR = -1
+COMPRESSION_METADATA = "COMPRESSION_METADATA"
 
 OptionValue = bool | int | float | str | tuple[int, ...] | tuple[float, ...]
 
@@ -92,7 +93,7 @@ class Model:
 
     @property
     def has_compressed_tensors(self) -> bool:
-        return "COMPRESSION_METADATA" in self.metadata
+        return COMPRESSION_METADATA in self.metadata
 
     def operators(self) -> Iterator[tuple[Subgraph, Operator]]:
         for subgraph in self.subgraphs:

@@ -44,6 +44,10 @@ class Arena:
         self.persistent(size)
         self._must_reach(self._pointers_end)
 
+    def spare_temporaries(self) -> None:
+        """The kernel reads its tensors' zero points after it has written a persistent buffer."""
+        self._must_reach(self._temporary_end)
+
     def persistent_structs(self, struct: str, count: int = 1) -> None:
         self.persistent(count * size_of(struct, self.runtime), alignment_of(struct, self.runtime))
 
@@ -56,9 +60,9 @@ class Arena:
 
     def temporary_tensor(self, tensor: Tensor) -> None:
         self.temporary(self._tensor_struct_size(tensor))
-        if count := channels(tensor):
-            # After its last pointer come only the quantized dimension and the zero points.
-            self._pointers_end = self._temporary_end - int_array_size(count) - 4
+        # After its last pointer come only the quantized dimension and the zero points, if any.
+        count = channels(tensor)
+        self._pointers_end = self._temporary_end - (int_array_size(count) + 4 if count else 0)
 
     def resize_head(self, size: int) -> None:
         """Temporaries are freed here and nowhere else: giving one back does not reuse its room."""

@@ -1,8 +1,10 @@
 """`MicroInterpreter::AllocateTensors()`: the same requests to the arena, in the same order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tflm_lint.core.sizes import align_up
+from tflm_lint.model.compression import compressed_tensors
 from tflm_lint.model.graph import Model, Tensor
 from tflm_lint.runtime.arena import Arena
 from tflm_lint.runtime.kernels.node import GraphState, TensorKey
@@ -23,7 +25,8 @@ def create_allocator(runtime: Runtime, short_by: int = 0) -> Arena:
     """`MicroAllocator::Create()`, in an arena that ends `short_by` bytes before a boundary."""
     arena = Arena(runtime)
     arena.persistent(short_by, alignment=1)
-    for struct in "SingleArenaBufferAllocator", PLANNERS[runtime.planner].struct, "MicroAllocator":
+    kind, planner = "Recording" * runtime.recording, PLANNERS[runtime.planner].struct
+    for struct in f"{kind}SingleArenaBufferAllocator", planner, f"{kind}MicroAllocator":
         arena.persistent_structs(struct)
     return arena
 
@@ -33,6 +36,8 @@ class PreparedModel:
 
     def __init__(self, model: Model, arena: Arena) -> None:
         self.model = model
+        if arena.runtime.compression is None and model.has_compressed_tensors:
+            arena.runtime = replace(arena.runtime, compression=True)
         self.faults: list[Fault] = []  # of the model as a whole
         self._planner = PLANNERS[arena.runtime.planner]
         self._earlier_head = arena.head
@@ -49,10 +54,22 @@ class PreparedModel:
         arena.persistent_structs("MicroBuiltinDataAllocator")
         reserve_scratch_requests(self._state)
         arena.persistent_structs("SubgraphAllocations", len(self.model.subgraphs))
+        self._list_compressed(arena)
         for subgraph in self.model.subgraphs:
             arena.persistent_structs("TfLiteEvalTensor", len(subgraph.tensors))
         for subgraph in self.model.subgraphs:
             arena.persistent_structs("NodeAndRegistration", len(subgraph.operators))
+
+    def _list_compressed(self, arena: Arena) -> None:
+        listed = compressed_tensors(self.model)
+        self.has_unlisted_compression = listed is None
+        for subgraph, indices in zip(self.model.subgraphs, listed or (), strict=False):
+            self._state.compressed.update((subgraph.index, index) for index in indices)
+            for position in range(len(indices) if arena.runtime.compression else 0):
+                arena.persistent_structs("CompressionTensorData")
+                arena.persistent_structs("LookupTableData")
+                if position == 0:
+                    arena.persistent(POINTER * len(subgraph.tensors), POINTER)
 
     def tensors(self) -> list[tuple[TensorKey, Tensor]]:
         """Every tensor, with the shape that the kernels left it."""

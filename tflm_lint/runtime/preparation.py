@@ -81,8 +81,17 @@ def _prepare(node: Node, kernel: Kernel) -> None:
     _run_step(lambda node: node.open(kernel.opened), node)
     if kernel.prepare:
         _run_step(kernel.prepare, node)
+    if node.runtime.compression:
+        _run_step(lambda node: _request_decompression(node, kernel.decompresses), node)
     _check_interpreter_limits(node)
     node.faults = _one_per_cause(node.faults)
+
+
+def _request_decompression(node: Node, operands: str) -> None:
+    for _, tensor in node.compressed(operands):
+        node.scratch(byte_size(tensor))
+        if tensor.type == "INT4":
+            node.refuse("type", "cannot expand compressed int4 weights")
 
 
 def _run_step(action: Callable[[Node], None], node: Node) -> None:

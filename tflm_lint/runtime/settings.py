@@ -24,7 +24,8 @@ class Runtime:
     kernels: str = "reference"
     short_enums: bool = True
     static_memory: bool = True  # TF_LITE_STATIC_MEMORY
-    compression: bool = False  # USE_TFLM_COMPRESSION
+    compression: bool | None = None  # USE_TFLM_COMPRESSION; None: if the model needs it
+    recording: bool = False  # the allocator is a `RecordingMicroAllocator`
     optimized_for_size: bool = False  # KERNELS_OPTIMIZED_FOR_SIZE
     arm_compiler: bool = False  # armclang, for which CMSIS-NN picks other routines
     planner: str = "greedy"

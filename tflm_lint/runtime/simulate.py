@@ -49,7 +49,7 @@ def _simulate_in(arena: Arena, model: Model) -> Simulation:
         *(fault for node in prepared.nodes for fault in node.faults),
     )
     guessed = [node.operator.name for node in prepared.nodes if node.is_guessed]
-    if model.has_compressed_tensors:
+    if prepared.has_unlisted_compression:
         guessed.append("compressed tensors")
     return Simulation(faults, allocation, tuple(dict.fromkeys(guessed)))
 

@@ -56,6 +56,8 @@ def check_results(model: Model, runtime: Runtime) -> ResultCheck:
             shapes.skip(node)
         elif cause := shapes.compare(node):
             wrong.append(WrongResult(node.ref, cause, _FIX_SIZES))
+        elif unexpanded := _reads_compressed(node):
+            wrong.append(unexpanded)
         else:
             wrong += _kernel_defects(node, neighbours)
     return ResultCheck(tuple(wrong), tuple(shapes.undecided))
@@ -79,6 +81,20 @@ class _Neighbours:
             return None
         waiting = (each for each in self._buffers if each.first < own.first <= own.last < each.last)
         return next((each.name for each in waiting if 0 < each.offset - own.offset < used), None)
+
+
+def _reads_compressed(node: Node) -> WrongResult | None:
+    kernel = choose_kernel(node)
+    compressed = node.compressed("i*")
+    if not compressed or kernel is None or kernel.is_custom:
+        return None
+    cause = "reads compressed weights as if they were plain"
+    if not node.runtime.compression:
+        return WrongResult(node.ref, cause, "build TFLM with `-DUSE_TFLM_COMPRESSION`")
+    if len(node.compressed(kernel.decompresses)) == len(compressed):
+        return None
+    remedy = "compress the model with a current tool, which inserts DECODE operators"
+    return WrongResult(node.ref, cause, remedy, of_library=True)
 
 
 def _kernel_defects(node: Node, neighbours: _Neighbours) -> Iterator[WrongResult]:

@@ -18,12 +18,16 @@ def _declared_in(package_name: str) -> Iterator[Kernel]:
 @cache
 def kernels_of(library: str) -> Mapping[str, Kernel]:
     """Every kernel of a library by operator name: the reference ones, and those it replaces."""
-    packages = ["reference"]
+    packages = []
     if library.startswith("cmsis-nn"):
         packages.append("cmsis_nn")
     elif library.startswith("esp-nn"):
         packages.append("esp_nn")
-    return {kernel.name: kernel for package in packages for kernel in _declared_in(package)}
+    kernels = {kernel.name: kernel for kernel in _declared_in("reference")}
+    for package in packages:
+        # Only the reference kernels know compressed weights.
+        kernels |= {each.name: each.without_decompression() for each in _declared_in(package)}
+    return kernels
 
 
 def replaced_by(library: str) -> Mapping[str, Kernel]:

@@ -24,6 +24,7 @@ class Kernel:
     opens: str | None = None
     accepts: tuple[Check, ...] = ()
     prepare: Callable[[Node], None] | None = None  # any further requests, in the kernel's order
+    decompresses: str = ""  # the operands that it can expand into scratch, after `prepare`
     review: Callable[[Node], None] | None = None  # for checks that need every operator prepared
     miscomputes: tuple[Check, ...] = ()  # where it runs, and differs from TensorFlow Lite
     is_custom: bool = False
@@ -60,6 +61,10 @@ class Kernel:
 
     def also_miscomputing(self, *checks: Check) -> "Kernel":
         return replace(self, miscomputes=(*self.miscomputes, *checks))
+
+    def without_decompression(self) -> "Kernel":
+        variants = tuple(each.without_decompression() for each in self.variants)
+        return replace(self, decompresses="", variants=variants)
 
     def with_variants(self, *types: str, **rows: tuple[str, str]) -> "Kernel":
         """Add a `Register_<name>_<type>` for each type of input that it alone accepts.

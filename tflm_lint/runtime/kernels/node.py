@@ -29,6 +29,7 @@ class GraphState:
     tensors: list[list[Tensor]]  # by subgraph, with shapes as rewritten so far
     scratch_requests: int = 0
     placed: set[TensorKey] = field(default_factory=set)
+    compressed: set[TensorKey] = field(default_factory=set)
     variable_of: dict[TensorKey, tuple[str, str]] = field(default_factory=dict)
     variable_sizes: dict[tuple[str, str], int] = field(default_factory=dict)
 
@@ -85,6 +86,12 @@ class Node:
 
     def tensors(self, operands: str) -> list[Tensor]:
         return [tensor for _, tensor in self.operands(operands)]
+
+    def compressed(self, operands: str) -> list[tuple[str, Tensor]]:
+        """Those of the operands that are stored as indices into a table."""
+        listed = self.state.compressed
+        found = self.operands(operands) if listed else ()
+        return [(name, each) for name, each in found if (self.subgraph, each.index) in listed]
 
     def shape(self, operand: str, rank: int) -> tuple[int, ...]:
         """The shape of an operand whose rank the kernel relies on."""

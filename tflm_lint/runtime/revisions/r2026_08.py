@@ -7,11 +7,15 @@ from tflm_lint.runtime.revisions.revision import Revision, Struct
 _STRUCTS = {
     # The interpreter's own.
     "AllocationInfo": Struct(24),
+    "CompressionTensorData": Struct(8),
     "GreedyMemoryPlanner": Struct(44),
     "LinearMemoryPlanner": Struct(4108),
+    "LookupTableData": Struct(8),
     "MicroAllocator": Struct(36),
     "MicroBuiltinDataAllocator": Struct(8),
     "NodeAndRegistration": Struct(32, dynamic=44),
+    "RecordingMicroAllocator": Struct(124, compression=12),
+    "RecordingSingleArenaBufferAllocator": Struct(52),
     "ScratchBufferHandle": Struct(4),
     "ScratchBufferRequest": Struct(12),
     "SingleArenaBufferAllocator": Struct(36),

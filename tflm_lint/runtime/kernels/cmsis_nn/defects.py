@@ -31,15 +31,15 @@ def _misplaces_rows(node: Node) -> bool:
     if not (window := _rolling_window(node)):
         return False
     height, top = window.height, _cropped(window.height)
-    is_cut_short = any(_cropped(a) + a.output > _reach(a) for a in (height, window.width))
-    return is_cut_short or top % height.stride != 0 or top > height.input * height.stride
+    return top % height.stride != 0 or top > height.input * height.stride
 
 
-def _writes_extra_rows(node: Node) -> bool:
+def _writes_another_size(node: Node) -> bool:
     if not (window := _rolling_window(node)) or _misplaces_rows(node):
         return False
     height = window.height
-    return height.input * height.stride > _cropped(height) + height.output
+    is_cut_short = any(_cropped(a) + a.output > _reach(a) for a in (height, window.width))
+    return is_cut_short or height.input * height.stride > _cropped(height) + height.output
 
 
 def _rolling_use(node: Node) -> int:
@@ -76,8 +76,8 @@ TRANSPOSE_CONV = (
         remedy=f'use `padding="valid"`, or a kernel of 2 or 3 with a stride of 2, {_USE_REFERENCE}',
     ),
     MayMiscompute(
-        "writes rows past its output in CMSIS-NN when that is not a whole number of strides high",
-        _writes_extra_rows,
+        "writes too many or too few values in CMSIS-NN for an output of this size",
+        _writes_another_size,
         when="i2: INT8",
         remedy=f"leave out `output_padding`, {_USE_REFERENCE}",
     ),

@@ -139,6 +139,7 @@ CONV_2D = Kernel(
         POSITIVE_STRIDES,
     ),
     prepare=prepare_conv,
+    decompresses="i1 i2?",
 )
 
 DEPTHWISE_CONV_2D = Kernel(
@@ -160,6 +161,7 @@ DEPTHWISE_CONV_2D = Kernel(
         POSITIVE_STRIDES,
     ),
     prepare=prepare_depthwise,
+    decompresses="i1 i2?",
     miscomputes=(misreads_int32_bias("i2?"),),
 )
 
@@ -179,6 +181,7 @@ TRANSPOSE_CONV = Kernel(
         POSITIVE_STRIDES,
     ),
     prepare=prepare_transposed,
+    decompresses="i1 i3?",
     miscomputes=(misreads_int32_bias("i3?", when="i2: INT16"),),
 )
 

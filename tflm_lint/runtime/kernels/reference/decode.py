@@ -54,6 +54,7 @@ def _prepare_output(node: Node, header: bytes, result: Tensor) -> None:
         node.refuse("type", "needs weights that are quantized along their first or last axis")
     if kind == _PRUNING:
         _prepare_pruning(node, result)
+        node.state.arena.spare_temporaries()
     if result.type not in _METHODS[kind].types:
         node.refuse("type", f"cannot expand {result.type.lower()} by this method", "invoke")
 

@@ -73,6 +73,7 @@ FULLY_CONNECTED = Kernel(
         shapes_agree(_units_fit, "invoke"),
     ),
     prepare=_prepare,
+    decompresses="i1 i2?",
 )
 
 KERNELS = (FULLY_CONNECTED,)

@@ -54,6 +54,7 @@ KERNELS = (
         "CONCATENATION",
         data="OpDataConcatenation",
         opens="i0 o0 i*",
+        decompresses="i*",
         accepts=(
             Arity((1, 10), remedy="concatenate in stages of at most 10 tensors"),
             Types("i* o0", "FLOAT32", "INT8", "INT16", "INT32", "INT64", "BOOL"),

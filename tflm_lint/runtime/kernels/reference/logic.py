@@ -12,6 +12,11 @@ _SCALES_BELOW_ONE = RequireTypes(
     when="INT8",
     remedy="scale the compared values so that their range is narrower than 255, then convert again",
 )
+_READS_AS_BOOL = Miscomputes(
+    "reads its operands as bool, whatever their type",
+    lambda node: node["i0"].type != "BOOL",
+    remedy="`tf.cast` its operands to bool",
+)
 
 
 def _comparison(name: str, *more_types: str) -> Kernel:
@@ -57,7 +62,7 @@ KERNELS = (
     _comparison("GREATER_EQUAL"),
     _comparison("LESS"),
     _comparison("LESS_EQUAL"),
-    Kernel("LOGICAL_AND", accepts=PAIRWISE),
-    Kernel("LOGICAL_OR", accepts=PAIRWISE),
+    Kernel("LOGICAL_AND", accepts=PAIRWISE, miscomputes=(_READS_AS_BOOL,)),
+    Kernel("LOGICAL_OR", accepts=PAIRWISE, miscomputes=(_READS_AS_BOOL,)),
     SELECT_V2,
 )

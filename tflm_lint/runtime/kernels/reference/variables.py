@@ -46,6 +46,7 @@ KERNELS = (
         opens="i1",
         accepts=(Arity(2, 0), Types("i0", "RESOURCE", "INT32"), _ONE_HANDLE),
         prepare=_allocate_variable,
+        decompresses="i1",
     ),
     Kernel("READ_VARIABLE", opens="i0", accepts=(Arity(1), Types("i0", "RESOURCE"), _ONE_HANDLE)),
     Kernel("VAR_HANDLE", data=4, prepare=_name_variable, review=_check_allocated),
