@@ -78,3 +78,27 @@ def test_models_that_outnumber_the_named_arenas_are_unchecked(tmp_path):
         results = check(tmp_path / "app.map", *models).rules
         [result] = [each for each in results if each.rule == "arena-too-small"]
         assert (result.status, reason in result.reason) == ("unchecked", True)
+
+
+def with_stack(folder, image, keys, entry="inference_task"):
+    return check(image, config=write_config(folder, f'[[stack]]\nentry = "{entry}"\n{keys}'))
+
+
+def test_a_stale_stack_size_does_not_hide_an_overflow(tmp_path):
+    report = with_stack(tmp_path, FIRMWARE / "stack_overflow.elf", 'size = "8K"')
+    assert fired(report) == [("stack-overflow", "error"), ("config-stale", "warning")]
+    assert report.declared == ()
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [("4K", []), ("2K", [("stack-overflow", "error"), ("config-stale", "warning")])],
+)
+def test_a_stack_size_that_agrees_or_is_smaller(tmp_path, size, expected):
+    assert fired(with_stack(tmp_path, FIRMWARE / "task.elf", f'size = "{size}"')) == expected
+
+
+def test_a_measurement_below_the_known_depth_settles_nothing(tmp_path):
+    report = with_stack(tmp_path, FIRMWARE.parent / "stack" / "gaps.elf", "measured = 1", "main")
+    assert status(report, "config-stale") == "failed"
+    assert status(report, "stack-overflow") == "unchecked"

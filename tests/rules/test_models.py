@@ -106,6 +106,12 @@ def test_a_model_with_no_operators_is_no_pass(tmp_path):
     assert (finding.level, "has no operators" in finding.message) == ("error", True)
 
 
+def test_a_file_whose_end_was_zeroed_is_no_pass():
+    assert levels(lint(FIRMWARE.parent / "cases" / "zeroed_tail.tflite"), "model-invalid") == [
+        "error"
+    ]
+
+
 def test_an_array_that_lost_its_end_is_one_finding(tmp_path):
     source = c_array(tmp_path, "alignas(16) const unsigned char", SMALL[:-40], len(SMALL))
     [finding] = findings(lint(source), "model-invalid")

@@ -110,7 +110,7 @@ def test_calls_overrides_what_is_inferred_for_a_pointer(tmp_path):
 
 
 def test_a_measurement_stands_in_for_an_incomplete_bound_and_never_lowers_it(tmp_path):
-    report = checked("gaps", tmp_path, config='[[stack]]\nentry = "main"\nmeasured = 100')
+    report = checked("gaps", tmp_path, config='[[stack]]\nentry = "main"\nmeasured = 500')
     assert status(report, "stack-overflow") == "passed"
     assert stack_named(report, "main").worst_case > 3000
 

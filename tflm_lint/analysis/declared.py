@@ -10,7 +10,8 @@ from tflm_lint.runtime.revisions.releases import describe
 
 
 def contradictions(facts: Facts) -> list[Contradiction]:
-    return [each for deployment in facts.deployments for each in deployment.contradictions]
+    found = [each for deployment in facts.deployments for each in deployment.contradictions]
+    return found + [each for stack in facts.stacks.stacks for each in stack.contradictions]
 
 
 def declared_figures(facts: Facts) -> tuple[Declared, ...]:
@@ -63,6 +64,9 @@ def _of_config(facts: Facts) -> Iterator[Declared]:
         return
     if "interrupt-nesting" in config.locations:
         yield declared("interrupt-nesting", "", None, str(config.interrupt_nesting))
+    for function, depth in config.recursion.items():
+        if facts.program.named(function):
+            yield declared("recursion", "", function, str(depth))
     for caller, targets in config.calls.items():
         if facts.program.named(caller):
             yield declared("calls", "", caller, ", ".join(targets))

@@ -40,6 +40,7 @@ class FreeRtos(Platform):
     allocators = {"pvPortMalloc": (0,), "pvPortCalloc": (0, 1)}
     deallocators = ("vPortFree",)
     scheduler_starts = ("vTaskStartScheduler", "osKernelStart")
+    boot_stack_resets = ("prvPortStartFirstTask", "prvStartFirstTask", "vStartFirstTask")
     callbacks = dict.fromkeys(_TIMER_CALLERS, _TIMER_SETTERS)
     skipped_in_replay = ("vPortFree",)
 

@@ -129,6 +129,7 @@ class Platform:
     main_thread: Names = ()  # the functions of the thread that calls `main`, outermost first
     thread_start: str | None = None  # calls each thread's entry, and keeps no registers on a stack
     scheduler_starts: Names = ()  # these never return, although their code seems to
+    boot_stack_resets: Names = ()  # a scheduler with one of these gives main's frames to interrupts
     thread_settings: Mapping[str, Setting] = {}  # for the kernel's own threads, by their entries
     thread_deleters: Names = ()  # these give a thread's stack back to the heap
     stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's

@@ -27,6 +27,7 @@ DANGLING = {
     "interpreter": ("interpreter", "returned", "setup"),
     "model": ("model", "returned", "setup"),
     "resolver": ("resolver", "returned", "setup"),
+    "scheduler": ("interpreter", "scheduler", "main"),
     "task": ("resolver", "returned", "setup"),
     "temporary": ("resolver", "returned", "setup"),
     "unless_endless": ("interpreter", "returned", "Run"),

@@ -240,7 +240,7 @@ class _Judge:
         damage = harm.damage
         return Dangling(
             damage.part.name,
-            "freed" if damage.cause == "freed" else "returned",
+            damage.cause if damage.cause in ("freed", "scheduler") else "returned",
             self._name(damage.function),
             self._name(harm.use.frames[-1].function),
             self._model(harm.instance.model),

@@ -107,6 +107,8 @@ class Effects:
         self._creators = platforms.table(lambda platform: platform.thread_creators)
         self._deallocators = platforms.all(lambda platform: platform.deallocators)
         self._schedulers = platforms.all(lambda platform: platform.scheduler_starts)
+        resets = platforms.all(lambda platform: platform.boot_stack_resets)
+        self._resets_stack = any(map(self._program.named, resets))
         self._main_thread = platforms.all(lambda platform: platform.main_thread)
         self.constructed: set[int] = set()  # the calls of a constructor that were reached
         self.unknown_results: set[int] = set()  # the calls whose results TFLM is handed
@@ -153,7 +155,7 @@ class Effects:
         if name in _RETURN_THEIR_DESTINATION:
             return Outcome(instances, self._argument(moment, 0))
         if name in self._schedulers:
-            return Outcome(instances, course="stays")
+            return Outcome(self._start_scheduler(moment, instances), course="stays")
         if creator := self._creators.get(name):
             pointer = self._argument(moment, creator.entry.position)
             if creator.entry.offset is not None and (table := only(pointer)):
@@ -180,6 +182,14 @@ class Effects:
             if (block := Block(moment.site, turn, allocator)) not in taken:
                 return Pointer("heap", block)
         raise TooManyPathsError
+
+    def _start_scheduler(self, moment: Moment, instances: Instances) -> Instances:
+        def harm(_: Instance, part: Part) -> Damage | None:
+            if self._resets_stack and part.frame and part.place.space == "stack":
+                return Damage("scheduler", part, part.frame.function, moment.run)
+            return None
+
+        return damaged(instances, harm)
 
     def _free(self, moment: Moment, instances: Instances) -> Instances:
         block = only(self._argument(moment, 0))

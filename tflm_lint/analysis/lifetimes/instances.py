@@ -38,7 +38,7 @@ class Part(NamedTuple):
 class Damage(NamedTuple):
     """The first thing that made an interpreter unsafe to invoke."""
 
-    cause: Literal["returned", "freed", "overwritten", "replaced"]
+    cause: Literal["returned", "freed", "scheduler", "overwritten", "replaced"]
     part: Part
     function: int  # that returned, freed it, or handed it out again
     run: int  # in which that happened

@@ -17,7 +17,8 @@ class Dangling:
     """`Invoke()` can run after something that its interpreter points into is gone."""
 
     part: PartName
-    cause: Literal["returned", "freed", "block"]  # the last: its block ended, in a live frame
+    # "block": its block ended, in a live frame. "scheduler": interrupts were given its frame.
+    cause: Literal["returned", "freed", "block", "scheduler"]
     owner: str  # the symbol of the function whose frame held it, or that frees it
     invoker: str  # the symbol of a function that calls `Invoke()` afterwards
     model: str | None = None

@@ -79,11 +79,20 @@ def _charge_new_models(ledger: MemoryLedger, deployments: Sequence[Deployment]) 
 def _charge_resized_arenas(
     ledger: MemoryLedger, firmware: Firmware, deployments: Sequence[Deployment]
 ) -> None:
-    """An arena that is declared larger than its variable takes the difference too."""
-    for arena in {d.arena for d in deployments if d.arena and d.arena.storage == "declared"}:
+    """For RAM, the larger of an arena's declared size and its variable is the less favourable."""
+    excess: dict[int, int] = {}
+    for deployment in deployments:
+        arena = deployment.arena
+        sizes = [each.declared for each in deployment.contradictions if each.key == "arena-size"]
+        if arena is None or not (sizes or arena.storage == "declared"):
+            continue
+        size = max([arena.size, *(each for each in sizes if isinstance(each, int))])
         variable = arena.symbol or max(static_arenas(firmware), key=lambda s: s.size, default=None)
-        if variable and (home := ledger.at(variable.address)):
-            home.charge(Use.ARENA, arena.size - variable.size)
+        if variable and arena.storage in ("static", "declared"):
+            excess[variable.address] = max(excess.get(variable.address, 0), size - variable.size)
+    for address, size in excess.items():
+        if home := ledger.at(address):
+            home.charge(Use.ARENA, size)
 
 
 def _capacity_notes(layout: Layout) -> Iterator[str]:

@@ -13,6 +13,7 @@ from tflm_lint.analysis.stacks.declarations import (
     declared_recursion,
     not_a_function,
 )
+from tflm_lint.analysis.stacks.declared_figures import as_declared, without_low_measurement
 from tflm_lint.analysis.stacks.interrupts import Interrupts
 from tflm_lint.analysis.stacks.kernels import Kernels
 from tflm_lint.analysis.stacks.known_depth import KnownDepth
@@ -22,7 +23,7 @@ from tflm_lint.analysis.stacks.threads import find_threads
 from tflm_lint.arch.interface import VectorSymbols
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Program, why_undecodable
-from tflm_lint.config import Config, DeclaredStack
+from tflm_lint.config import Config
 from tflm_lint.image.firmware import Firmware
 from tflm_lint.image.names import qualified_name, without_suffix
 from tflm_lint.linked.tflm import LinkedTflm
@@ -89,7 +90,7 @@ class _Analysis:
         for declared in self._config.stacks:
             if named := self._named(found, declared.entry.strip()):
                 found = [
-                    _as_declared(stack, declared) if stack in named else stack
+                    as_declared(stack, declared) if stack in named else stack
                     for stack in dict.fromkeys([*found, *named])
                 ]
             else:
@@ -105,7 +106,7 @@ class _Analysis:
             )
         # A task that the configuration adds is taken to be one of those that could not be seen.
         unseen = sorted({task.creator or "" for task in self._tasks if task.entry is None})
-        found = [self._with_known_depth(stack) for stack in found]
+        found = [without_low_measurement(self._with_known_depth(stack)) for stack in found]
         margins = (stack.margin(self._config.margins.stack) for stack in found)
         return Stacks(
             stacks=tuple(found),
@@ -213,10 +214,3 @@ def _in_bounds(stack: Stack, bounds: StackBounds | None) -> Stack:
         setting=bounds.setting,
         largest=bounds.largest,
     )
-
-
-def _as_declared(stack: Stack, declared: DeclaredStack) -> Stack:
-    stack = replace(stack, measured=declared.measured, location=declared.location)
-    if declared.size is None:
-        return stack
-    return replace(stack, size=declared.size, room=declared.size, is_declared=True)

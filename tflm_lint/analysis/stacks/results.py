@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from tflm_lint.analysis.contradictions import Contradiction
 from tflm_lint.core.sizes import Margin
 from tflm_lint.platforms.interface import Thread
 from tflm_lint.report import Frame, Location, MarginRow, StackSummary
@@ -83,6 +84,7 @@ class Stack:
     replayed: int | None = None  # its depth when `Invoke()` was replayed
     is_declared: bool = False  # its size comes from the configuration
     location: Location | None = None  # of its [[stack]] table
+    contradictions: tuple[Contradiction, ...] = ()  # between that table and the image
 
     @property
     def worst_case(self) -> int:

@@ -21,6 +21,7 @@ def dangling_object(facts: Facts) -> Iterator[Verdict]:
     been freed, and the interpreter is then invoked. Locals of `main`, and of any function that is
     still running, are healthy. It is a warning when the local's block has ended and its frame has
     not, as when `setup()` is inlined: that works until the compiler reuses the slot.
+    So it is for a local of `main` that a task uses, where FreeRTOS gives that stack to interrupts.
 
     ## Why it matters
 
@@ -63,24 +64,28 @@ def _problem(facts: Facts, dangling: Dangling) -> Problem:
     owner = qualified_name(dangling.owner)
     part = "model's copy" if dangling.part == "model" else dangling.part
     what = f"the {part} ({in_bytes(dangling.size)})" if dangling.size else f"the {part}"
+    static = f"declare the {part} `static`"
     fix: Help
     if dangling.cause == "block":
         where = dangling.declaration
         at = f" at {PureWindowsPath(where.path).name}:{where.line}" if where else ""
         fate = f"is a local{at}, of a block or an inlined function in {owner}() that ends"
-        fix = f"declare the {part} `static`"
+        fix = static
+    elif dangling.cause == "scheduler":
+        fate = f"is a local of {owner}(), whose stack the scheduler gives to interrupts"
+        fix = MakeStatic(dangling.part, dangling.owner, dangling.size, help=static)
     elif dangling.cause == "freed":
         fate, fix = f"is freed by {owner}()", f"keep the {part} for as long as the interpreter runs"
     else:
-        fate, help = f"is a local of {owner}(), which returns", f"declare the {part} `static`"
-        fix = MakeStatic(dangling.part, dangling.owner, dangling.size, help=help)
+        fate = f"is a local of {owner}(), which returns"
+        fix = MakeStatic(dangling.part, dangling.owner, dangling.size, help=static)
         if lack := Plan(facts).lack_for_static(dangling.size or 0):
-            fix = f"free {in_bytes(lack)} of RAM, and {help}"
+            fix = f"free {in_bytes(lack)} of RAM, and {static}"
     return Problem(
         f"{what} {fate} before {qualified_name(dangling.invoker)}() calls Invoke()",
         fix,
         subject=owner,
         model=dangling.model,
         site=Site(dangling.owner),
-        level="warning" if dangling.cause == "block" else None,
+        level="warning" if dangling.cause in ("block", "scheduler") else None,
     )
