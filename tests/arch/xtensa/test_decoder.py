@@ -80,3 +80,22 @@ def test_frames_are_those_that_gcc_describes():
     functions = described.keys() & program.layout.functions.keys()
     assert len(functions) > 800
     assert {a: program.function(a).frame for a in functions} == {a: described[a] for a in functions}
+
+
+def test_the_scan_steps_over_padding_and_bytes_that_only_look_like_a_load():
+    looks_like_one = x.movi(2, 0x81)
+    program = program_with(looks_like_one, x.jump(2), bytes(2), LOAD_LEAF, x.RETW)
+    code = program.firmware.read(CALLER, 17)
+    assert [offset for offset, _ in program.decoder.scan_literal_loads(code)] == [11]
+
+
+@needs_real_images
+def test_the_scan_misses_no_call_and_no_literal():
+    program = Program(read_inputs([REAL_IMAGES / "esp32_notflm.elf"]).firmware)
+    for function in filter(program.may_start_function, program.layout.functions):
+        program.function(function)
+        code = program.firmware.read(function, len(program.layout.extent(function)))
+        scans = program.decoder.scan_branches(code), program.decoder.scan_literal_loads(code)
+        found = {function + offset + reach for scan in scans for offset, reach in scan}
+        named = {i.target or i.literal for i in program.body(function).instructions.values()}
+        assert named - {None} <= found, program.layout.name(function)

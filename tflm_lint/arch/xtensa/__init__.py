@@ -23,7 +23,9 @@ class Xtensa(Arch):
 
     machine, core_names, short_enums = "xtensa", "xtensa|lx[67]", False
     instruction_cost = 4
-    prologue = re.compile(b"6[%s]" % re.escape(bytes(range(1, 256, 16))))  # `entry a1`
+    prologue: re.Pattern[bytes] = re.compile(
+        b"6[%s]" % re.escape(bytes(range(1, 256, 16)))
+    )  # `entry a1`
     reads_unaligned = True
 
     def unsupported(self, core: str, built: Architecture) -> Iterator[str]:

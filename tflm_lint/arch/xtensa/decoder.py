@@ -20,6 +20,7 @@ from tflm_lint.arch.instructions import (
     copy,
 )
 from tflm_lint.arch.xtensa.encoding import EXTENSION, ILLEGAL, Op, ops_in
+from tflm_lint.arch.xtensa.scan import scan
 from tflm_lint.image.firmware import Firmware
 
 _A = tuple(STACK_POINTER if number == 1 else f"a{number}" for number in range(16))
@@ -40,10 +41,6 @@ _WRITES_R = re.compile(
 )
 _TRAP = ("break", 1, 15)  # what GCC makes of `__builtin_trap()`
 _CHUNK = 256
-# What may be a call, or a load of a literal: the lowest four bits of its first byte say.
-_CALLS, _LOADS = (
-    re.compile(b"(?=([%s]..))" % re.escape(bytes(range(low, 256, 16))), re.DOTALL) for low in (5, 1)
-)
 
 
 class Decoder:
@@ -74,14 +71,10 @@ class Decoder:
 
     def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
         """Only calls: windowed code cannot jump to another function. `code` starts at a word."""
-        for match in _CALLS.finditer(code):
-            offset, words = match.start(), int.from_bytes(match[1], "little", signed=True) >> 6
-            yield offset, WORD * (words + 1) - offset % WORD
+        return iter(scan(code).calls)
 
     def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
-        for match in _LOADS.finditer(code):
-            offset, words = match.start(), int.from_bytes(match[1], "little") >> 8
-            yield offset, WORD * (words - 0x10000) + -offset % WORD
+        return iter(scan(code).loads)
 
     def _instruction(self, address: int, op: Op) -> Instruction:
         name, following = op.name, address + op.size

@@ -14,7 +14,7 @@ EXTENSION = "extension"
 ILLEGAL = "ill"
 LONGEST = 4
 
-_SIZES = (3,) * 8 + (2,) * 6 + (4, 4)  # by the lowest four bits
+SIZES = (3,) * 8 + (2,) * 6 + (4, 4)  # by the lowest four bits
 _CONSTANTS = (-1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 32, 64, 128, 256)
 _UNSIGNED_CONSTANTS = (32768, 65536, *_CONSTANTS[2:])
 
@@ -80,7 +80,7 @@ _NARROW_CONTROL = _row("ret retw break nop - - ill - - - - - - - - -")
 def ops_in(code: bytes, address: int) -> Iterator[tuple[int, Op]]:
     """Each whole instruction of the code that lies at `address`, with its own address."""
     offset = 0
-    while offset < len(code) and (end := offset + _SIZES[code[offset] & 15]) <= len(code):
+    while offset < len(code) and (end := offset + SIZES[code[offset] & 15]) <= len(code):
         yield address + offset, decode(int.from_bytes(code[offset:end], "little"))
         offset = end
 
@@ -108,7 +108,7 @@ def decode(word: int) -> Op:
             return Op(_BRANCHES[r], r, s, t, (r & 1) << 4 | t, 4 + _signed(byte, 8))
         case 8 | 9 | 10 | 11 | 12 | 13:
             return _narrow_form(group, r, s, t)._replace(size=2)
-    return Op(EXTENSION, r, s, t, size=_SIZES[group])
+    return Op(EXTENSION, r, s, t, size=SIZES[group])
 
 
 def _signed(value: int, bits: int) -> int:
