@@ -156,6 +156,15 @@ def test_dequantize_may_end_where_its_input_ends(offset, valid):
     assert is_valid(model, {0: offset, 1: 0}) == valid
 
 
+def test_bytes_that_buffers_share_count_once_at_the_peak():
+    model = chain("RESHAPE", shape=(1, 64))
+    model.op("CONCATENATION", [1, model.tensor((1, 4))], [model.tensor((1, 68))], axis=1)
+    model.offline_plan([0, 0, 256, 0])
+    layout = simulate(model.read(), Runtime()).allocation.layout
+    assert layout.steps[layout.peak_step] == "0 RESHAPE"
+    assert {part.name: part.size for part in layout.parts}["activations"] == 272
+
+
 def test_the_linear_planner_refuses_a_plan():
     assert "linear planner refuses" in planned([0, 64, 0], planner="linear").faults[0].cause
 

@@ -52,3 +52,8 @@ def joined(spans: Iterable[Span], across: int = 0) -> list[Span]:
         else:
             runs.append(span)
     return runs
+
+
+def covered(extents: Iterable[tuple[int, int]]) -> int:
+    """How many addresses lie in any of these ranges, each given as its start and its size."""
+    return sum(span.size for span in joined(Span.sized(*extent) for extent in extents))

@@ -6,6 +6,7 @@ from click import style
 
 from tflm_lint.arena_report import ArenaPlan, ArenaReport
 from tflm_lint.core.sizes import in_bytes
+from tflm_lint.core.spans import covered
 from tflm_lint.output.columns import columns
 from tflm_lint.output.printable import printable
 from tflm_lint.report import ArenaLayout
@@ -67,7 +68,7 @@ def _buffers(plan: ArenaPlan, layout: ArenaLayout) -> Iterator[str]:
 def _peak(layout: ArenaLayout) -> Iterator[str]:
     if layout.peak_step is not None:
         live = layout.at_peak
-        total = in_bytes(sum(buffer.size for buffer in live))
+        total = in_bytes(covered((buffer.offset, buffer.size) for buffer in live))
         yield _heading(f"Peak: {total} are live at {layout.steps[layout.peak_step]}")
         yield from columns(((in_bytes(buffer.size), buffer.name) for buffer in live), "><")
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from tflm_lint.arena_report import ArenaReport
 from tflm_lint.core.sizes import KIB, in_bytes
+from tflm_lint.core.spans import covered
 from tflm_lint.output.markup import Markup, tag
 from tflm_lint.report import ArenaLayout, Buffer
 
@@ -116,7 +117,7 @@ def _peak(layout: ArenaLayout, scale: _Scale) -> Iterator[Markup]:
     if layout.peak_step is None:
         return
     x = scale.x(layout.peak_step)
-    live = sum(buffer.size for buffer in layout.at_peak)
+    live = covered((buffer.offset, buffer.size) for buffer in layout.at_peak)
     on_the_left = x < _WIDTH / 2
     width = scale.step_width
     yield tag("rect", x=x, y=_TOP, width=width, height=_PLOT_HEIGHT, fill=_PEAK, opacity=0.15)

@@ -1,7 +1,9 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tflm_lint.analysis.memory.heap import Heap, HeapClaim, Shortfall, merged
 from tflm_lint.core.sizes import KIB, align_up, in_bytes
+from tflm_lint.rules.arena.shrinking import shrink_notes
 from tflm_lint.rules.arena.wording import arena_problem
 from tflm_lint.rules.rule import Facts, NotApplicable, Problem, Site, Unchecked, Verdicts, rule
 
@@ -103,7 +105,10 @@ def _too_small(facts: Facts, heap: Heap, shortfall: Shortfall) -> Problem:
         fix = _enlarging(facts, heap, shortfall, block.most or 0)
     deployment = claim.deployment
     if deployment and deployment.arena:
-        return arena_problem(deployment, deployment.arena, message, fix)
+        problem = arena_problem(deployment, deployment.arena, message, fix)
+        cannot_grow = block is not None and not heap.setting
+        notes = shrink_notes(deployment, claim.size - shortfall.lack) if cannot_grow else ()
+        return replace(problem, notes=notes)
     return Problem(message, fix, subject=claim.name, site=Site(claim.creator))
 
 
