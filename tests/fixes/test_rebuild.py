@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.command import write_config
 from tests.support.paths import MODELS
 from tests.support.rebuilding import Project, build_library, needs_compiler
 
@@ -193,3 +194,10 @@ def test_what_if_makes_the_source_ready_for_the_model(project):
     rules = ["arena-too-small", "model-interface-changed", "op-not-registered"]
     mend(project, rules, "--what-if", new)
     assert project.rules_broken(new) == []
+
+
+def test_an_arena_on_the_stack_grows_only_as_a_static(project):
+    project.use("arena_on_stack")
+    edit(project.main, "9 * 1024", "6 * 1024")
+    config = write_config(project.folder, '[rules]\narena-misplaced = "off"')
+    mend(project, ["arena-too-small"], "--config", config, stack="10K")

@@ -86,10 +86,16 @@ class Places:
         methods = self._facts.build.invoke if self._facts.build else ()
         return [caller for method in methods for caller in self._callers(method.symbol.name)]
 
+    def count_calls(self, function: str) -> int:
+        return len(self._calls_to(function))
+
     def _callers(self, function: str) -> list[str]:
+        return list(dict.fromkeys(self._calls_to(function)))[:_MOST_CALLERS]
+
+    def _calls_to(self, function: str) -> list[str]:
+        """The caller of each call."""
         program = self._facts.program
         symbol = program.firmware.symbol(function) if program else None
         if not (program and symbol):
             return []
-        callers = dict.fromkeys(call.caller for call in program.calls_to(symbol.address))
-        return [program.layout.name(caller) for caller in list(callers)[:_MOST_CALLERS]]
+        return [program.layout.name(call.caller) for call in program.calls_to(symbol.address)]

@@ -61,7 +61,7 @@ class Fixer:
             case requests.ResizeArena(arena, size):
                 return self._resize_arena(constants, arena, size)
             case requests.AlignArena(arena):
-                return qualifiers.aligned(self._project, self._arena(constants, arena)[1].variable)
+                return self._align_arena(constants, arena)
             case requests.MakeStatic():
                 return self._make_static(constants, request)
             case requests.AlignModel(source):
@@ -100,20 +100,23 @@ class Fixer:
             return source, source.named(holder, arena.symbol.size, arena.symbol.size_is_bound)
         return source, source.unnamed(arena.size, is_allocated=arena.storage == "heap")
 
+    def _align_arena(self, constants: Constants, arena: Arena) -> Patch:
+        array = self._arena(constants, arena)[1].variable
+        if arena.symbol and not array.is_member and arena.address != arena.symbol.address:
+            raise NoEditError(f"the arena does not begin where `{name_of(array)}` does")
+        return qualifiers.aligned(self._project, array)
+
     def _resize_arena(self, constants: Constants, arena: Arena, size: int) -> Patch:
         if size < arena.size and any(d.source.replaces for d in self._facts.deployments):
             raise NoEditError("the arena is shrunk only for a model that has been built in")
         holder = self._places.variable(arena.symbol) if arena.symbol else None
-        is_wrapper = holder and not holder.is_array
-        if (
-            holder
-            and is_wrapper
-            and (patch := resize_template(constants, holder, arena.size, size))
-        ):
+        if holder and (patch := resize_template(constants, holder, arena.size, size)):
             return patch
         source, buffer = self._arena(constants, arena)
         patch = source.resized(buffer, arena.size, size)
-        return self._with_alignment(patch, buffer.variable) if arena.storage == "static" else patch
+        if arena.storage == "stack" and size > arena.size:  # where it could overflow the stack
+            patch = joined([patch, self._as_static(constants, buffer.variable, arena.owner or "")])
+        return patch if arena.storage == "heap" else self._with_alignment(patch, buffer.variable)
 
     def _make_static(self, constants: Constants, request: requests.MakeStatic) -> Patch:
         files = self._places.around(request.function)
@@ -131,11 +134,13 @@ class Fixer:
         local = [variable for variable in found if not variable.has("static")] or found
         if len(local) != 1:
             raise NoEditError(f"the source does not show which one variable is the {request.kind}")
-        patch = qualifiers.made_static(constants, local[0])
-        if request.kind in ("arena", "model"):
-            return self._with_alignment(patch, local[0])
-        qualifiers.check_runs_once(self._project, local[0])
-        return patch
+        patch = self._as_static(constants, local[0], request.function)
+        return self._with_alignment(patch, local[0]) if local[0].is_array else patch
+
+    def _as_static(self, constants: Constants, local: Declaration, function: str) -> Patch:
+        if self._places.count_calls(function) > 1:
+            raise NoEditError(f"`{short_name(function)}` has several callers, who would share it")
+        return qualifiers.made_static(constants, local)
 
     def _model(self, source: ModelSource) -> Declaration:
         array = self._places.model_array(source)

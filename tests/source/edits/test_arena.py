@@ -54,6 +54,9 @@ EDITS = {
     "printed": "const int kSize = <6144|9216>;\n"
     + ARRAY
     + setup(before='MicroPrintf("%d", kSize); memset(arena, 0, kSize);'),
+    "copied into": "uint8_t arena[<6144|9216>];\n"
+    + setup("sizeof(arena)", before="memcpy(arena, frame, 6144); Capture(arena, 6144);"),
+    "through a wrapper": "uint8_t arena[<6144|9216>];\nRunner runner(model, arena, <6144|9216>);",
     "through a pointer": f"uint8_t arena[<6144|9216>];\nuint8_t* p = arena;\n{setup('<6144|9216>', 'p')}",
     "namespaces": "namespace a { const int kSize = 6144; }\nnamespace b {\n"
     f"const int kSize = <6144|9216>;\n{ARRAY}{setup()}}}",
@@ -105,6 +108,9 @@ def test_an_array_that_is_shorter_than_the_interpreter_is_told(tmp_path):
         (f"{CONSTANT}{ARRAY}#define HALF (kSize / 2)\n{setup()}", "also used at main.cc:3"),
         (f"{CONSTANT}{ARRAY}static_assert(kSize < 8000);\n{setup()}", "also used at main.cc:3"),
         (f"#if A\n{CONSTANT}#else\n{CONSTANT}#endif\n{ARRAY}{setup()}", "no single definition"),
+        (CONSTANT + ARRAY + setup(before='snprintf(text, kSize, "a");'), "also used at main.cc:4"),
+        (CONSTANT + ARRAY + setup(before="log_init(kSize);"), "also used at main.cc:4"),
+        (CONSTANT + ARRAY + setup() + setup("Size()"), "what size is passed"),
         (ARRAY + setup(), "not a constant that the source defines"),
         (f"const int kSize = kSize;\n{ARRAY}{setup()}", "not a constant that the source defines"),
         (f"{CONSTANT}{ARRAY}{setup('Size()')}", "what size is passed"),

@@ -94,6 +94,7 @@ def test_no_const_unless_it_is_safe(tmp_path, text, reason):
     [
         ("void f(int n) { char a[n]; }", "not a constant"),
         ("void f() { for (;;) { R a; } }", "in a loop"),
+        ("void f() { char a[8]; }\nvoid g() { Start(f); Start(f); }", "more than once"),
         ("void f() { static R a; }", "not as the image has it"),
         ("void f() { R a; }\nvoid g() { f(); f(); }", "more than once"),
         ("void f() { R a; }\nvoid g() { while (1) f(); }", "more than once"),
@@ -103,4 +104,3 @@ def test_no_static_unless_it_is_safe(tmp_path, text, reason):
     sources = Sources(tmp_path, text)
     with pytest.raises(NoEditError, match=reason):
         qualifiers.made_static(sources.constants, sources.variable("a"))
-        qualifiers.check_runs_once(sources.project, sources.variable("a"))

@@ -22,7 +22,7 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _ALLOCATES = re.compile(r"alloc|memalign|make_unique", re.IGNORECASE)
 _SUBSCRIPTED = r"\b\w++(?=\s*+\[)|(?<=> )\w++"  # or after `std::array<...>`
-_FILLS = re.compile(r"mem(?:set|cpy)|fill|bzero|free")
+_CLEARS = re.compile(r"memset|fill_n|bzero")
 
 
 class Buffer(NamedTuple):
@@ -101,27 +101,34 @@ class ArenaSource:
             raise NoEditError(f"the arena is only a part of `{name}`")
         if size < told:
             self._check_only_tflm_uses(buffer)
-        given = dict(self._sizes_given(buffer, told))
-        if not any(given.values()):
-            raise NoEditError(f"the source does not show what size is passed with `{name}`")
+        given = self._sizes_given(buffer, told)
         sizes = [Size(node, told, size) for node in given if told != size]
         # The buffer's own size comes last, as it may be the other plus some slack.
         count = -(-(size + max(0, buffer.size - told)) // unit)
         sizes += [Size(node, buffer.size // unit, count) for node in buffer.counts]
         return resize(self._constants, sizes, f"the size of `{name}`")
 
-    def _sizes_given(self, buffer: Buffer, told: int) -> Iterator[tuple[Node, bool]]:
-        """Each size that is passed beside the buffer, and whether TFLM may get it."""
-        calls = [call for call, _ in handovers(self._project, buffer.variable, self._files)]
-        for call in dict.fromkeys([*calls, *self._indirect_constructions(calls)]):
-            for argument in call.arguments:
-                if told in self._constants.values(argument):
-                    yield argument, not _FILLS.search(call.name)
+    def _sizes_given(self, buffer: Buffer, told: int) -> list[Node]:
+        """The sizes that must follow the buffer's: what TFLM is told, and what clears all of it."""
 
-    def _indirect_constructions(self, direct: Sequence[Call]) -> Iterator[Call]:
-        """Those that are given a pointer, which may lead to the arena."""
-        if any(call in direct for call in constructions(self._project, self._files)):
-            return
+        def sizes_in(call: Call) -> list[Node]:
+            return [node for node in call.arguments if told in self._constants.values(node)]
+
+        given = list(handovers(self._project, buffer.variable, self._files))
+        clearing = [call for call, _ in given if _CLEARS.fullmatch(call.name)]
+        calls = [call for call, n in given if reaches_interpreter(self._project, call, n)]
+        if not calls:
+            # It gets there through a pointer, or through a wrapper that stores it.
+            calls = [call for call in self._constructions_on_pointers() if sizes_in(call)]
+            others = [call for call, _ in given if sizes_in(call) and call not in clearing]
+            calls = calls or [call for call in others if not call.name.startswith("mem")]
+            calls = calls if len(calls) == 1 else []
+        if not calls or any(len(sizes_in(call)) != 1 for call in calls):
+            name = name_of(buffer.variable)
+            raise NoEditError(f"the source does not show what size is passed with `{name}`")
+        return [node for call in dict.fromkeys([*calls, *clearing]) for node in sizes_in(call)]
+
+    def _constructions_on_pointers(self) -> Iterator[Call]:
         for call in constructions(self._project, self._files):
             names = filter(None, map(variable_in, call.arguments[2:3] or call.arguments[:1]))
             if not any(d.is_array for name in names for d in self._project.variables(name)):
@@ -184,7 +191,7 @@ class ArenaSource:
 
 def resize_template(constants: Constants, holder: Declaration, old: int, new: int) -> Patch | None:
     """For a wrapper that takes its arena's size as a template argument: `Model<4, 8192> model;`."""
-    type_ = holder.statement.field("type")
+    type_ = None if holder.is_array else holder.statement.field("type")
     lists = type_.find("template_argument_list") if type_ else ()
     arguments = (holder.file.expression(child.span) for each in lists for child in each.children)
     sizes = [Size(node, old, new) for node in arguments if node and old in constants.values(node)]

@@ -20,12 +20,15 @@ from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _REQUEST = re.compile(r"\b(?:alignas|_Alignas|_*aligned_*|_*[A-Z_]*ALIGN\w*)\s*\(\s*([^()]*?)\s*\)")
 _PLACEMENT = re.compile(r"\bsection\b|@|\b(?!\w*ALIGN)_*[A-Z][A-Z\d_]{2,}\b")
-_READS = re.compile(r"GetModel|Verif|memcmp|print|log", re.IGNORECASE)
+_READS = re.compile(r"GetModel|Verif|memcmp|[pP]rintf$")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 
 
 def asks_for_alignment(variable: Declaration) -> bool:
-    written = variable.file.code[variable.written.start : variable.written.end]
+    """It may do so in the directives before it."""
+    file = variable.file
+    previous = len(file.parsed_text[: variable.start].rstrip())
+    written = re.sub(r"#\s*include.*", "", file.code[previous : variable.written.end])
     return "align" in written.replace(name_of(variable), "").lower()
 
 
@@ -139,27 +142,22 @@ def made_static(constants: Constants, variable: Declaration) -> Patch:
         raise NoEditError(f"`{name}` at {place} is made anew in a loop")
     if variable.dimension and not constants.values(variable.dimension):
         raise NoEditError(f"the size of `{name}` at {place} is not a constant")
+    _check_runs_once(variable)
     return Patch(
         f"declare `{name}` as `static` in {variable.file.path}",
         (insertion(variable.file, variable.statement.span.start, "static "),),
     )
 
 
-def check_runs_once(project: Project, variable: Declaration) -> None:
-    """A static object is constructed once, however often its function is called."""
-    function = variable.statement.enclosing("function_definition")
-    name = function_name(variable.node)
-    if not (function and name):
-        raise NoEditError(f"the function at {variable.node.place} has no plain name")
-    own = (d for d in declarations_in(function.file, name) if d.statement == function)
-    calls = [
-        node
-        for declaration in own
-        for file, span in project.uses(declaration)
-        if (node := file.name_at(span)) and not declared_by(node)
+def _check_runs_once(variable: Declaration) -> None:
+    """A static is one for all its function's callers, and an object is constructed only once."""
+    name = function_name(variable.node) or ""
+    uses = [
+        node for node in variable.file.mentions(re.escape(name)) if name and not declared_by(node)
     ]
-    if len(calls) > 1 or any(call.enclosing(*_LOOPS) for call in calls) or name == "loop":
-        raise NoEditError(f"`{name}` may run more than once, and a static is made only once")
+    is_repeated = name == "loop" or any(use.enclosing(*_LOOPS) for use in uses)
+    if len(uses) > 1 or (is_repeated and not variable.is_array):
+        raise NoEditError(f"`{name}` may run more than once, and all would share one static")
 
 
 def _alone(variable: Declaration) -> str:

@@ -222,4 +222,8 @@ def _is_harmless(file: SourceFile, span: Span) -> bool:
         before = file.code[file.code.rfind("\n", 0, span.start) + 1 : span.start]
         return bool(re.search(r"(?:ifn?def|define|undef|defined\s*\(?)\s*$", before))
     call = call_around(node)
-    return declared_by(node) is not None or bool(call and _LOGGING.search(call.name))
+    if call is None or not _LOGGING.search(call.name):
+        return declared_by(node) is not None
+    # What is printed follows the format. In `snprintf(text, kSize, "...")` it is a size.
+    earlier = call.arguments[: call.index_of(node)]
+    return call.name in ("print", "println") or any('"' in each.code for each in earlier)
