@@ -201,3 +201,30 @@ def test_an_arena_on_the_stack_grows_only_as_a_static(project):
     edit(project.main, "9 * 1024", "6 * 1024")
     config = write_config(project.folder, '[rules]\narena-misplaced = "off"')
     mend(project, ["arena-too-small"], "--config", config, stack="10K")
+
+
+def test_a_task(project):
+    project.use("task")
+    edit(project.main, '#include "app.h"', '#include "app.h"\n#define TASK_WORDS 512')
+    mend(project, ["stack-overflow"])
+
+
+def test_the_main_stack_in_the_linker_script(project):
+    project.use("healthy")
+    edit(project.sources / "board" / "stm32f411.ld", "= STACK_SIZE;", "= 0x100;")
+    mend(project, ["stack-margin-low"])
+
+
+def test_an_arena_that_overflows_the_stack_becomes_static(project):
+    project.use("arena_on_stack")
+    mend(project, ["arena-misplaced", "stack-margin-low"])
+
+
+def test_an_arena_and_a_stack_share_the_ram_that_is_free(project):
+    project.use("arena_too_small")
+    edit(project.sources / "board" / "stm32f411.ld", "= STACK_SIZE;", "= 0x100;")
+    project.build(ram="10400")
+    assert "stack-margin-low" in project.rules_broken()
+    project.check("--fix")
+    project.build(ram="10400")
+    assert "arena-too-small" not in project.rules_broken()

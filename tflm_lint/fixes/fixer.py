@@ -188,7 +188,8 @@ class Fixer:
         if not (stack.size and firmware):
             raise NoEditError("the image does not show the stack's size")
         if stack.setting:
-            old, new = stack.size, request.size
+            sizes = stack.size, request.size
+            old, new = ((size - stack.setting_extra) // stack.size_unit for size in sizes)
             image = PurePosixPath(self._places.image_path)
             settings = self._settings
             return resize_setting(

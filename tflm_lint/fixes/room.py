@@ -15,8 +15,7 @@ from tflm_lint.report import RegionSummary
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _STACK_STEP = 256
-_STACK_ALIGNMENT = 16
-
+_STACK_ALIGNMENT = 32
 _HEAP = "the heap"
 
 
@@ -52,44 +51,53 @@ class Plan:
             return Proposal(arena.size, arena.size)
         # An arena on a stack is told to become static, and then takes all its size from RAM.
         present = 0 if arena.storage == "stack" else arena.size - arena.overrun
-        return self._taken(sizes, present, self._homes(arena))
+        return self._taken(sizes, present, self._home(arena))
 
-    def _homes(self, arena: Arena) -> list[str]:
+    def _home(self, arena: Arena) -> str | None:
         ledger = self._facts.ledger
-        region = ledger.arena_regions.get(arena.address) if arena.address is not None else None
         if arena in dict(ledger.heap.arenas):
-            return [_HEAP]
-        if region is None and self._facts.firmware:
-            region = self._main_ram()
-        return [region.name] if region else []
+            return _HEAP
+        region = ledger.arena_regions.get(arena.address) if arena.address is not None else None
+        region = region or (self._main_ram() if self._facts.firmware else None)
+        return region.name if region else None
 
     def _for_stack(self, stack: Stack) -> Proposal:
-        present, enough = (
-            stack.size or 0,
-            self._facts.config.margins.stack.capacity_for(stack.worst_case),
-        )
-        wanted = align_up(enough, _STACK_STEP)
-        if enough <= present:
+        present = stack.size or 0
+        enough = self._facts.config.margins.stack.capacity_for(stack.worst_case)
+        if enough <= present or arena_on(self._facts, stack):
             return Proposal(present, present)
-        sizes = [
-            wanted,
-            align_up(enough, _STACK_ALIGNMENT * 2),
-            align_up(stack.worst_case, _STACK_STEP),
-        ]
-        region = _region_at(self._facts, stack.address)
-        return self._taken(sizes, present, [region.name if region else _HEAP])
+        wanted, least = (align_up(size, _STACK_STEP) for size in (enough, stack.worst_case))
+        if stack.largest is None:
+            region = _region_at(self._facts, stack.address)
+            sizes = wanted, align_up(enough, _STACK_ALIGNMENT), least
+            home = region.name if region else _HEAP
+            return self._taken(sizes, present, home, only_asks=is_far_fetched(stack))
+        # It has a memory of its own, so RAM that is free elsewhere neither helps nor is taken.
+        size = min(wanted, stack.largest)
+        is_better = present < size and stack.worst_case <= size
+        lack = 0 if enough <= size else wanted - size
+        return Proposal(wanted, size if is_better else None, lack, "its memory bank")
 
-    def _taken(self, sizes: Sequence[int], present: int, homes: Sequence[str]) -> Proposal:
+    def _taken(
+        self, sizes: Sequence[int], present: int, home: str | None, only_asks: bool = False
+    ) -> Proposal:
         """The first of `sizes` that fits. The last has no margin. Unknown room is no obstacle."""
-        home = next((name for name in homes if self._free.get(name) is not None), None)
-        free = max(0, self._free[home] or 0) if home else None
+        free = self._free.get(home or "")
         if home is None or free is None or sizes[0] <= present:
             return Proposal(sizes[0], sizes[0])
         size = next((each for each in sizes if present < each <= present + free), None)
-        if size:
-            self._free[home] = free - (size - present)
-        lack = 0 if size in sizes[:2] else sizes[0] - present - free
+        for name in self._sharing(home) if size and not only_asks else ():
+            if (left := self._free[name]) is not None:
+                self._free[name] = left - ((size or 0) - present)
+        lack = 0 if size in sizes[:2] else sizes[0] - present - max(free, 0)
         return Proposal(sizes[0], size, lack, home)
+
+    def _sharing(self, home: str) -> set[str]:
+        """A heap that no setting sizes is the RAM that is free."""
+        ram = self._main_ram()
+        is_rest = any(heap.setting is None for heap in self._facts.ledger.heap.heaps)
+        both = {_HEAP, ram.name} if ram and is_rest else set()
+        return both if home in both else {home}
 
     def _main_ram(self) -> RegionSummary | None:
         internal = (r for r in self._facts.ledger.regions if r.kind == "ram" and not r.external)
@@ -99,6 +107,28 @@ class Plan:
         """The RAM that is missing for a local array to become static."""
         region = self._main_ram()
         return max(0, size - region.free) if region and region.free is not None else 0
+
+
+def arena_on(facts: Facts, stack: Stack) -> Arena | None:
+    """An arena among the stack's locals. Making that static is better than enlarging the stack."""
+    if facts.config.levels.get("arena-misplaced") == "off":
+        return None
+    largest = max((frame.size for frame in stack.usage.bound.path), default=0)
+    arenas = (d.arena for d in facts.deployments if d.arena and d.arena.storage == "stack")
+    return next((arena for arena in arenas if arena.size <= largest), None)
+
+
+def is_far_fetched(stack: Stack) -> bool:
+    """Whether only an unproven path asks for a stack of several times the size. No edit does."""
+    return stack.worst_case > 2 * max(stack.size or 0, stack.known.size, stack.measured or 0)
+
+
+def no_room(proposal: Proposal, margin: Margin) -> str:
+    """How a line of help begins when no size fits."""
+    return (
+        f"it takes {in_bytes(proposal.wanted)} to keep a {margin} margin, which is "
+        f"{in_bytes(proposal.lack)} more than {proposal.memory} has room for"
+    )
 
 
 def purpose(proposal: Proposal, margin: Margin) -> str:

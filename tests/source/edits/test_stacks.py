@@ -126,6 +126,7 @@ def test_sdkconfig_changes_with_its_defaults_and_not_the_builds_copy(tmp_path):
     ("files", "reason"),
     [
         ({"a.ld": "STACK = 1024;", "b.ld": "STACK = 1024;"}, "set in several places"),
+        ({"BUILD/K66F/script.ld": "STACK = 1024;"}, "no one file"),
         ({"a.ld": "STACK = 2560;"}, "not as the image has it"),
         ({"sdk.h": "#ifndef STACK\n#define STACK 1024\n#endif\n"}, "no one file"),
     ],

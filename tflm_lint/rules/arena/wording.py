@@ -5,7 +5,7 @@ from dataclasses import replace
 from tflm_lint.analysis.deployment import Arena, Deployment
 from tflm_lint.core.sizes import KIB, in_bytes
 from tflm_lint.fixes.requests import Help, MakeStatic, ResizeArena
-from tflm_lint.fixes.room import Plan, is_array, purpose
+from tflm_lint.fixes.room import Plan, is_array, no_room, purpose
 from tflm_lint.image.names import short_name
 from tflm_lint.loading.manifest import SIZE_KEY
 from tflm_lint.rules.rule import Facts, Problem, Site
@@ -49,11 +49,8 @@ def resize(facts: Facts, arena: Arena) -> Help:
     """The fix that gives every model in `arena` its need and the margin, if there is room."""
     proposal, margin = Plan(facts).arenas[arena], facts.config.margins.arena
     if proposal.size is None:
-        return (
-            f"it takes {in_bytes(proposal.wanted)} to keep a {margin} margin, which is "
-            f"{in_bytes(proposal.lack)} more than {proposal.memory} has room for: free that much, "
-            "or make the model smaller (`tflm-lint shrink`)"
-        )
+        otherwise = "make the model smaller (`tflm-lint shrink`)"
+        return f"{no_room(proposal, margin)}: free that much, or {otherwise}"
     size, kib = proposal.size, proposal.size // KIB
     spelled, keeps = str(size) if size % KIB else f"{kib} * 1024", purpose(proposal, margin)
     if arena.storage == "declared":

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from tflm_lint.analysis.stacks.results import Depth, Stack
 from tflm_lint.analysis.what_if import unlinked_kernels
-from tflm_lint.core.sizes import align_up, in_bytes
+from tflm_lint.core.sizes import in_bytes
+from tflm_lint.fixes.requests import Help, ResizeStack
+from tflm_lint.fixes.room import Plan, arena_on, is_far_fetched, no_room, purpose
 from tflm_lint.image.names import qualified_name
+from tflm_lint.rules.arena.wording import make_static
 from tflm_lint.rules.rule import Facts, Problem, Site, Unchecked, Verdicts
-
-_SIZE_STEP = 256
 
 
 def unseen_stacks(facts: Facts) -> Verdicts:
@@ -61,17 +62,19 @@ def stack_problem(facts: Facts, stack: Stack, message: str, need: int, depth: De
     )
 
 
-def _enlarging(facts: Facts, stack: Stack) -> str:
-    margin = facts.config.margins.stack
-    size = align_up(margin.capacity_for(stack.worst_case), _SIZE_STEP)
+def _enlarging(facts: Facts, stack: Stack) -> Help:
+    if arena := arena_on(facts, stack):
+        return make_static(facts, arena)
+    proposal, margin = Plan(facts).stacks[stack.name], facts.config.margins.stack
+    size, keeps = proposal.size, purpose(proposal, margin)
+    if size is None:
+        first = "free that much"
+        if stack.largest:
+            first = f"{stack.setting} cannot exceed {stack.largest}, so run it on another stack"
+        return f"{no_room(proposal, margin)}: {first}, or move large local variables off it"
     if stack.is_declared:
-        change = f"give it {size} bytes, in the firmware and as `size = {size}` in [[stack]],"
-    elif stack.largest and size > stack.largest:
-        change = (
-            f"give it {size} bytes in a stack of its own, or move large local variables off it, as"
-            f" {stack.setting} cannot exceed {stack.largest},"
-        )
-    elif stack.setting:
+        return f"give it {size} bytes, in the firmware and as `size = {size}` in [[stack]], {keeps}"
+    if stack.setting:
         change = f"set {stack.setting} to {(size - stack.setting_extra) // stack.size_unit}"
     elif stack.creator and stack.size_unit > 1:
         words = size // stack.size_unit
@@ -81,8 +84,9 @@ def _enlarging(facts: Facts, stack: Stack) -> str:
     elif stack.creator:
         change = f"create it with {size} bytes in {qualified_name(stack.creator)}"
     else:
-        change = f"reserve {size} bytes for it in the linker script"
-    return f"{change} to keep a {margin} margin"
+        return f"reserve {size} bytes for it in the linker script {keeps}"
+    help = f"{change} {keeps}"
+    return help if is_far_fetched(stack) else ResizeStack(stack, size, help=help, purpose=keeps)
 
 
 def title(stack: Stack) -> str:
