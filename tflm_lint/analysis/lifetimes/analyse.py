@@ -205,7 +205,7 @@ class _Judge:
         """Whether a flag may see to it that the interpreter is made again first, or left alone."""
         explorer, faulty = self._explorer, set(self._faulty[site, damage])
         # A function that makes an interpreter once, and goes on to invoke it, is called to do so.
-        maker = self._scope.program.layout.extent(site[-1]).start
+        maker = self._scope.own_function(site)
         owns = all(maker in (frame.function for frame in node.frames) for node in faulty)
         if (
             owns

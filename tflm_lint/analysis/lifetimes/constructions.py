@@ -54,7 +54,7 @@ def _construction(
     sources = (model_at(place.offset, embedded) if place.is_number else None for place in models)
     addresses = {source.address if source else None for source in sources}
     construction = Construction(
-        caller=layout.name(layout.extent(address).start),
+        caller=layout.name(scope.own_function(instance.site)),
         call_address=address,
         model_address=addresses.pop() if len(addresses) == 1 else None,
         interpreter_address=instance.this.offset if instance.this.is_number else None,

@@ -31,6 +31,7 @@ from tflm_lint.platforms.c_library import allocator_name
 from tflm_lint.platforms.detect import platforms_of
 
 _MOST_TURNS = 3
+_LARGEST_INTERPRETER = 320  # a larger static is a wrapper, which may make its interpreter later
 _RETURN_THEIR_DESTINATION = ("memcpy", "memmove", "memset")
 _SIZE_OF: dict[Role, Role] = {"arena": "size", "second-arena": "second-size"}
 # An allocator and what it makes lie in its arena, so they stand for that arena.
@@ -262,8 +263,10 @@ class Effects:
     def _is_made_once(self, this: Pointer) -> bool:
         """A function's static has a guard variable, which skips its constructor the next time."""
         symbol = self._firmware.symbol_at(this.offset) if this.is_number else None
-        guard = f"_ZGV{symbol.name[2:].partition('.')[0]}" if symbol else ""
-        return bool(symbol and self._firmware.symbol(guard))
+        guard = symbol and self._firmware.symbol(f"_ZGV{symbol.name[2:].partition('.')[0]}")
+        if symbol and guard and symbol.size <= _LARGEST_INTERPRETER:
+            self._scope.guards[guard.address] = this
+        return guard is not None
 
     def _parts(self, moment: Moment, name: PartName, held: Held) -> list[Part]:
         def holder(place: Pointer) -> Frame | None:
@@ -310,7 +313,8 @@ class Effects:
                     cause = "replaced" if is_replaced else "overwritten"
                     is_certain = shared is not None
                     size = shared if part.size else None
-                    return Damage(cause, part, moment.function, moment.run, is_certain, model, size)
+                    function = self._scope.own_function(moment.site)
+                    return Damage(cause, part, function, moment.run, is_certain, model, size)
             return None
 
         return damaged(instances, harm)

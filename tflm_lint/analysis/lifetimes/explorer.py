@@ -20,7 +20,7 @@ from tflm_lint.analysis.lifetimes.effects import (
 from tflm_lint.analysis.lifetimes.inlined import InlinedEffects
 from tflm_lint.analysis.lifetimes.instances import Frame, Instance, Instances
 from tflm_lint.analysis.lifetimes.scope import InlinedScope, Scope
-from tflm_lint.arch.instructions import DESTINATION, STACK_POINTER, Instruction
+from tflm_lint.arch.instructions import DESTINATION, STACK_POINTER, Instruction, Step
 from tflm_lint.code.pointers import NOTHING, Pointer, Storage, as_number, holding, number
 from tflm_lint.core.graphs import final_components
 
@@ -43,6 +43,7 @@ class Node(NamedTuple):
     address: int | None  # None once the run is over
     instances: Instances
     threads: frozenset[int]  # the entries of those that have been started
+    due: frozenset[Pointer] = frozenset()  # statics whose guard was tested, so that they exist
 
 
 class Explorer:
@@ -54,6 +55,7 @@ class Explorer:
         self._program = scope.program
         self._decoder = scope.program.decoder
         self._wanted = wanted
+        self._guards = dict(scope.guards)
         self.budget = budget  # the instructions that may still be followed
         self._effects = InlinedEffects(scope) if isinstance(scope, InlinedScope) else Effects(scope)
         self.constructed = self._effects.constructed
@@ -149,6 +151,8 @@ class Explorer:
             if self.budget < 0 or len(node.instances) > _MOST_INTERPRETERS:
                 raise TooManyPathsError
             for step in instruction.steps:
+                if guarded := self._guarded_by(step, storage):
+                    node = node._replace(due=node.due | {guarded})
                 if place := storage.apply(step):
                     moment = Moment(node.run, node.frames, instruction.address, storage)
                     instances = self._effects.store(moment, node.instances, place)
@@ -160,6 +164,13 @@ class Explorer:
                 yield from self._transfer(node, instruction, storage)
                 return
             address = following[0]
+
+    def _guarded_by(self, step: Step, storage: Storage) -> Pointer | None:
+        """The interpreter whose guard variable a step reads."""
+        if not self._guards or step.operation not in ("load", "clobber"):
+            return None
+        base, offset = as_number(storage.read(step.left)), as_number(storage.read(step.right))
+        return None if base is None or offset is None else self._guards.get(base + offset)
 
     def _joins_in(self, function: int) -> set[int]:
         if function not in self._joins:
@@ -206,6 +217,8 @@ class Explorer:
         outcome = self._effects.call(moment, node.instances, target) if target else None
         if outcome:
             if outcome.uses is not None:
+                if not node.due <= {each.this for each in node.instances}:
+                    return  # the path skips a constructor that has not run yet
                 self.uses[before] = outcome.uses
             node = node._replace(
                 instances=outcome.instances, threads=node.threads | outcome.threads

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tflm_lint.analysis.lifetimes.results import PartName
 from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.pointers import Pointer
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Value, stack_offset
 from tflm_lint.core.graphs import reachable
@@ -33,6 +34,7 @@ class Scope:
         self.tflm = tflm
         self.api: dict[int, ApiFunction] = {}
         self.behind_veneers: dict[int, int] = {}
+        self.guards: dict[int, Pointer] = {}  # by address, for the interpreters found so far
         self._setters: dict[int, bool] = {}
         self.main = program.firmware.address_of("main")
         self.constructions, self.invocations, others = self._find_calls()
@@ -54,6 +56,14 @@ class Scope:
         others = self.functions - {self.main, *self.static_constructors}
         roots = (function for function in others if not self._callers(function) - {function})
         return sorted(roots, key=lambda f: (f not in constructing, f in invoking, f))
+
+    def own_function(self, site: tuple[int, ...]) -> int:
+        """The innermost function of a chain of calls that is the application's, not TFLM's."""
+        layout = self.program.layout
+        # All but the first and the last are return addresses, which may end their function.
+        places = [site[-1], *(address - 1 for address in site[-2:0:-1]), site[0]]
+        functions = [layout.extent(place).start for place in places]
+        return next((f for f in functions if not is_library_code(layout.name(f))), functions[0])
 
     def is_off_stack(self, call_address: int, part: PartName) -> bool:
         """Whether replay, or the constants at the call, showed that of a constructor's argument."""
