@@ -44,9 +44,9 @@ class Arena:
         self.persistent(size)
         self._must_reach(self._pointers_end)
 
-    def spare_temporaries(self) -> None:
-        """The kernel reads its tensors' zero points after it has written a persistent buffer."""
-        self._must_reach(self._temporary_end)
+    def spare_temporaries(self, but_last: int = 0) -> None:
+        """The kernel still reads all but these last bytes, after it wrote a persistent buffer."""
+        self._must_reach(self._temporary_end - but_last)
 
     def persistent_structs(self, struct: str, count: int = 1) -> None:
         self.persistent(count * size_of(struct, self.runtime), alignment_of(struct, self.runtime))

@@ -110,7 +110,7 @@ _MAX_POOL_2D = replace(pooling.MAX_POOL_2D, data=36)
 
 KERNELS = (
     _CONV_2D.also_miscomputing(defects.GROUPED_INT4).with_variants("INT16", **BY_WEIGHTS),
-    _DEPTHWISE_CONV_2D.also_miscomputing(defects.DEPTHWISE_INT4).with_variants(
+    _DEPTHWISE_CONV_2D.also_miscomputing(*defects.DEPTHWISE_INT4).with_variants(
         "INT16", **BY_WEIGHTS
     ),
     _TRANSPOSE_CONV.also_miscomputing(*defects.TRANSPOSE_CONV).with_variants(INT8=("i2", "INT8")),

@@ -49,10 +49,19 @@ def _rolling_use(node: Node) -> int:
     return 4 * rows * _reach(window.width) * window.output_channels
 
 
-def _may_misalign_nibbles(node: Node) -> bool:
+def _is_plain_depthwise(node: Node) -> bool:
     window = window_of(node)
-    is_plain = node.option("depth_multiplier") == window.batches == 1 and not window.is_dilated
-    return not is_plain and window.input_channels % 2 == 1 and window.input_channels > 1
+    return node.option("depth_multiplier") == window.batches == 1 and not window.is_dilated
+
+
+def _may_misalign_nibbles(node: Node) -> bool:
+    depth = node.dim("i0", 3)
+    return not _is_plain_depthwise(node) and depth % 2 == 1 and depth > 1
+
+
+def _unpacks_with_mve(node: Node) -> bool:
+    runtime = node.runtime
+    return scratch.has_mve(runtime) and not runtime.arm_compiler and _is_plain_depthwise(node)
 
 
 def _skips_rows(node: Node) -> bool:
@@ -94,11 +103,19 @@ GROUPED_INT4 = Miscomputes(
     when="i1: INT4",
     remedy=f"quantize its weights to int8, {_USE_REFERENCE}",
 )
-DEPTHWISE_INT4 = MayMiscompute(
-    "may misread int4 weights for an odd number of channels in CMSIS-NN",
-    _may_misalign_nibbles,
-    when="i1: INT4",
-    remedy=f"use an even number of channels, {_USE_REFERENCE}",
+DEPTHWISE_INT4 = (
+    MayMiscompute(
+        "may misread int4 weights for an odd number of channels in CMSIS-NN",
+        _may_misalign_nibbles,
+        when="i1: INT4",
+        remedy=f"use an even number of channels, {_USE_REFERENCE}",
+    ),
+    MayMiscompute(
+        "misreads int4 weights in CMSIS-NN's MVE code if GCC 12.2 optimizes it",
+        _unpacks_with_mve,
+        when="i1: INT4",
+        remedy=f"quantize its weights to int8, {_USE_REFERENCE}",
+    ),
 )
 EXTREME_OF_ROWS = Miscomputes(
     "misreads an operand with one value for each row in CMSIS-NN",

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tflm_lint.model.graph import Tensor
+from tflm_lint.runtime.arena import int_array_size
 from tflm_lint.runtime.kernels.checks import Arity, Require
 from tflm_lint.runtime.kernels.kernel import Kernel
 from tflm_lint.runtime.kernels.node import Node
@@ -55,6 +56,8 @@ def _prepare_output(node: Node, header: bytes, result: Tensor) -> None:
     if kind == _PRUNING:
         _prepare_pruning(node, result)
         node.state.arena.spare_temporaries()
+    elif kind == _LOOKUP and channels(result):  # it reads the axis, and not the zero points
+        node.state.arena.spare_temporaries(but_last=int_array_size(channels(result)))
     if result.type not in _METHODS[kind].types:
         node.refuse("type", f"cannot expand {result.type.lower()} by this method", "invoke")
 
