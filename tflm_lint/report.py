@@ -284,6 +284,7 @@ class StackSummary:
     measured: int | None = None
     deepest_path: tuple[Frame, ...] = ()
     assumptions: tuple[str, ...] = ()  # what the bound rests on
+    measured_basis: Literal["replayed", "declared"] | None = None
 
 
 @dataclass(frozen=True)

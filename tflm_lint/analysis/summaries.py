@@ -70,13 +70,10 @@ def margin_rows(facts: Facts) -> tuple[MarginRow, ...]:
 def with_proof(report: Report, results: Iterable[RuleResult]) -> tuple[MarginRow, ...]:
     """The margins, of which one is met only if its figure cannot be too low."""
     unchecked = {result.rule for result in results if result.incomplete}
-    open_stacks = {s.name for s in report.stacks if not s.complete and s.measured is None}
 
     def is_proven(row: MarginRow) -> bool:
-        if row.kind == "arena":
-            return row.basis != "estimated"
-        if row.kind == "stack":
-            return row.name not in open_stacks
+        if row.kind in ("arena", "stack"):
+            return row.basis not in ("estimated", "incomplete")
         return f"{row.kind}-headroom-low" not in unchecked
 
     return tuple(

@@ -23,6 +23,7 @@ from tflm_lint.output.svg import picture
 from tflm_lint.report import (
     DeploymentSummary,
     Finding,
+    HeapSummary,
     RegionSummary,
     Report,
     RuleResult,
@@ -67,7 +68,8 @@ def render(report: Report) -> str:
         _section("Since the baseline", _changes(report)),
         _section("Arena", map(_deployment, report.deployments)),
         _section("RAM and flash", map(_region, report.regions)),
-        _section("Stacks", map(_stack, report.stacks)),
+        _section("Heaps", map(_heap, report.heaps)),
+        _section("Stacks", _stacks(report)),
         _section("What was checked", _provenance(report)),
         _section("Signatures", [_signatures()]),
     )
@@ -172,7 +174,7 @@ def _deployment(deployment: DeploymentSummary) -> Iterator[Content]:
         rows.append(("Need", f"{in_bytes(need.minimum)} ({ends})"))
         rows.append(("Basis", f"{need.basis}: {_BASES[need.basis]}"))
     if deployment.measured is not None:
-        rows.append(("Measured on a board", in_bytes(deployment.measured)))
+        rows.append(("Declared as measured", in_bytes(deployment.measured)))
     if deployment.assumptions:
         rows.append(("Assumed", "; ".join(deployment.assumptions)))
     yield tag("div", tag("h3", model.name), _table((), "nl", rows), class_="together")
@@ -208,13 +210,34 @@ def _region(region: RegionSummary) -> Markup:
     return tag("div", tag("h3", heading), tag("div", bar, class_="bar"), ledger, class_="together")
 
 
+def _heap(heap: HeapSummary) -> Markup:
+    facts = {"largest block": heap.largest_block, "sure to be left": heap.spare}
+    known = "; ".join(f"{k} {in_bytes(size)}" for k, size in facts.items() if size is not None)
+    rows = [(claim.name, in_bytes(claim.size)) for claim in heap.claims]
+    return tag(
+        "div",
+        tag("h3", f"{heap.name}: {size_or_unknown(heap.size)}"),
+        tag("p", known, class_="s"),
+        _table(("Asked of it", "Size"), "lr", rows) if rows else None,
+        class_="together",
+    )
+
+
+def _stacks(report: Report) -> Iterator[Content]:
+    yield from map(_stack, report.stacks)
+    if assumptions := dict.fromkeys(a for stack in report.stacks for a in stack.assumptions):
+        items = (tag("li", _prose(assumption)) for assumption in assumptions)
+        yield tag("div", tag("h3", "What the bounds assume"), tag("ul", items), class_="together")
+
+
 def _stack(stack: StackSummary) -> Markup:
+    is_declared = stack.measured_basis == "declared"
     bound = "worst case" if stack.complete else "at least"
     facts = {
         "reserved": stack.size,
         "room to grow to": stack.room,
         "for interrupts": stack.interrupts,
-        "measured on a board": stack.measured,
+        "declared as measured" if is_declared else "reached in replay": stack.measured,
     }
     known = "; ".join(f"{name} {in_bytes(size)}" for name, size in facts.items() if size)
     rows = [

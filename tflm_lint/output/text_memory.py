@@ -48,7 +48,7 @@ def _arena_row(deployment: DeploymentSummary) -> _Row:
     if deployment.shared_minimum:
         remarks.append(f"{in_bytes(deployment.shared_minimum)} with those that share it")
     if deployment.measured is not None:
-        remarks.append(f"measured {in_bytes(deployment.measured)}")
+        remarks.append(f"declared as measured: {in_bytes(deployment.measured)}")
     used, size = need.minimum if need else None, arena.size if arena else None
     return "arena", deployment.model.name, used, size, ", ".join(filter(None, remarks))
 

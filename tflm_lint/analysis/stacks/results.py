@@ -105,9 +105,16 @@ class Stack:
             room=self.room,
             interrupts=self.interrupts,
             measured=self.replayed if self.measured is None else self.measured,
+            measured_basis=self._measured_basis,
             assumptions=tuple(sorted(self.usage.assumptions)),
             deepest_path=self.usage.bound.path,
         )
+
+    @property
+    def _measured_basis(self) -> Literal["replayed", "declared"] | None:
+        if self.measured is not None:
+            return "declared"
+        return None if self.replayed is None else "replayed"
 
     def margin(self, wanted: Margin) -> MarginRow | None:
         capacity = self.size or self.room
