@@ -1,5 +1,6 @@
 """Where an image holds or builds an address, found without following any values."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -14,6 +15,7 @@ from tflm_lint.core.sizes import align_up
 _SMALLEST_UPPER_HALF = 0x1000
 _LARGEST_TABLE = 1 << 14
 _LARGEST_UNNAMED = 256
+_LONGEST_WITHOUT_POOL = 256
 
 
 class Addresses:
@@ -27,6 +29,17 @@ class Addresses:
     def users(self, address: int) -> set[int]:
         """The functions whose code may come by this very address."""
         return self._in_code.get(address, set())
+
+    def used_between(self, start: int, end: int) -> Iterator[tuple[int, set[int]]]:
+        """Each address in a range that code may come by, and the functions that do."""
+        for address in self._in_order[
+            bisect_left(self._in_order, start) : bisect_left(self._in_order, end)
+        ]:
+            yield address, self._in_code[address]
+
+    @cached_property
+    def _in_order(self) -> list[int]:
+        return sorted(self._in_code)
 
     def _is_taken(self, function: int) -> bool:
         """Whether anything but a direct call may lead to a function."""
@@ -128,9 +141,11 @@ class Addresses:
         """Its literals, and each sum of a constant that it loads and one that it adds."""
         program = self._program
         extent = program.layout.extent(function)
-        if not program.decoder.upper_half.search(
-            program.firmware.read(function, len(extent)) or b""
-        ):
+        code = program.firmware.read(function, len(extent)) or b""
+        # Short routines in assembly may share a pool of literals, which lies outside them.
+        is_c = not program.layout.name(function).startswith("_Z")
+        shares_pool = is_c and len(code) <= _LONGEST_WITHOUT_POOL
+        if not (shares_pool or program.decoder.upper_half.search(code)):
             yield from program.layout.words(extent.start, extent.stop)
             return
         loaded, added = set(program.decoder.fixed_registers.values()), {0}

@@ -28,6 +28,17 @@ class Arity:
             else frozenset(f for f in functions if self.taken(f) <= passed)
         )
 
+    def may_take(self, function: int, position: int) -> bool:
+        """False where its signature rules an argument at this position out."""
+        name = self._program.layout.name(function)
+        types = parameter_types(name)
+        is_plain = (
+            name.startswith("_Z")
+            and all(map(_ONE_WORD.fullmatch, types))
+            and "long long" not in str(types)
+        )
+        return not (is_plain and position > len(types) + 1)  # past `this`, and a result in memory
+
     def passed(self, call: Call) -> int | None:
         """Arguments end at the first register that holds nothing, or that holds the target."""
         program = self._program

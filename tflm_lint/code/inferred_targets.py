@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from tflm_lint.code.arity import Arity
@@ -19,9 +20,11 @@ from tflm_lint.code.values import (
     member,
     plus,
 )
-from tflm_lint.core.graphs import reachable
+from tflm_lint.core.graphs import breadth_first
 from tflm_lint.image.names import parameter_types
 
+_MOST_SOURCES = 500
+_NULL_PAGE = 1024
 _MOST_ROUNDS = 2  # of calls through pointers that an address is followed across
 
 
@@ -59,7 +62,7 @@ class InferredTargets:
     def __init__(self, origins: Origins, exclusions: Exclusions, arity: Arity) -> None:
         self._program, self._origins = origins.program, origins
         self._arity = arity
-        self._stored = StoredFunctions(origins, exclusions)
+        self._stored = StoredFunctions(origins, exclusions, arity)
         self._earlier: Callable[[_Source], Iterable[_Source]]
         self._earlier = cache(lambda source: tuple(self._sources(source)))
         self._at = cache(self._addresses_at)
@@ -89,7 +92,10 @@ class InferredTargets:
         )
 
     def _search(self, start: _Source) -> set[_Source]:
-        return reachable([start], self._earlier)
+        """A search that is too wide, or that rests on an unfinished one, finds nothing sure."""
+        sources = set(islice(breadth_first(start, self._earlier), _MOST_SOURCES))
+        is_finished = len(sources) < _MOST_SOURCES and not self._stored.has_given_up
+        return sources if is_finished else {_OUTSIDE}
 
     def _receivers(self, call: Call, position: int) -> set[int]:
         """The targets of a call that may take a function as their argument at `position`."""
@@ -141,7 +147,7 @@ class InferredTargets:
         tables = self._stored.tables
         sources = self._search(holder)
         reached = self._addresses(sources, any_table=True) & tables.keys()
-        reached.update(table for table in tables if not self._stored.is_followed(table))
+        reached.update(t for t in tables if _OUTSIDE in sources or not self._stored.is_followed(t))
         return candidates.intersection(set().union(*map(tables.__getitem__, reached)))
 
     def _addresses_at(self, wanted: Home) -> set[int]:
@@ -202,6 +208,8 @@ class InferredTargets:
 
     def _of_variable(self, address: int, stride: int) -> Iterator[_Source]:
         program = self._program
+        if 0 <= address < _NULL_PAGE and not program.firmware.section_at(address):
+            return  # a member of a null pointer
         yield Home("static", address, stride) if program.firmware.section_at(address) else _OUTSIDE
         variable = None if program.layout.is_constant(address) else object_at(program, address)
         if variable and self._origins.variables.escapes(variable):

@@ -40,7 +40,7 @@ class Origins:
         self.tables = Tables(program.firmware, program.layout)
         self.program = program
         self.addresses = Addresses(program)
-        self.variables = Variables(program)
+        self.variables = Variables(program, self.addresses)
         self._words: dict[int, Constants | None] = {}
         self._nesting = 0
         self._steps = 0

@@ -304,8 +304,16 @@ class Program:
             yield from self._literal_loads.get(place, (place,))
 
     def _direct_calls_to(self, address: int) -> list[Call]:
-        callers = sorted(self.likely_users(address) | self._veneers)
+        callers = sorted(self.likely_users(address) | self._veneers_to.get(address, set()))
         return [call for a in callers for call in self.function(a).calls if call.target == address]
+
+    @cached_property
+    def _veneers_to(self) -> dict[int, set[int]]:
+        veneers = defaultdict(set)
+        for veneer in self._veneers:
+            for target in self.callees(veneer):
+                veneers[target].add(veneer)
+        return veneers
 
     @cached_property
     def _frame_sizes(self) -> dict[int, int]:

@@ -3,29 +3,30 @@
 The addresses are those of functions, and of the tables that start out holding functions.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
 
 from tflm_lint.arch.instructions import WORD
+from tflm_lint.code.arity import Arity
 from tflm_lint.code.locations import LARGEST_STRUCTURE, Location, locations, object_at, overlaps
 from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Call
-from tflm_lint.code.uses import Index, T, Uses
+from tflm_lint.code.uses import Use, uses_in
 from tflm_lint.code.values import (
     STACK_AT_ENTRY,
     Symbolic,
     Value,
-    alternatives,
     loaded_from,
     plus,
-    stack_offset,
 )
-from tflm_lint.core.graphs import postorder
 
 _LARGEST_LOCAL = 128  # a local's extent is not known, so this much above its address counts
 _State = Literal["written", "given", "initial", "nearby"]
+_MOST_STEPS = 60_000
+_MOST_PLACES = 8  # in which one function is taken to keep one address
+_LARGEST_COPY_STEP = 32  # a loop with a longer one goes from one element of an array to the next
 _COPIERS = ("memcpy", "memmove")
 
 
@@ -90,7 +91,8 @@ class Exclusions(NamedTuple):
 class StoredFunctions:
     """Which addresses each value and each structure member may hold."""
 
-    def __init__(self, origins: Origins, exclusions: Exclusions) -> None:
+    def __init__(self, origins: Origins, exclusions: Exclusions, arity: Arity) -> None:
+        self._arity = arity
         self._program = origins.program
         self._origins, self._addresses = origins, origins.addresses
         self._exclusions = exclusions
@@ -99,13 +101,19 @@ class StoredFunctions:
         self.locations = cache(lambda f, address: tuple(locations(self._program, f, address)))
         self._values: dict[_Value, set[int]] = defaultdict(set)
         self._facts: dict[int, set[_Fact]] = defaultdict(set)
-        self._consequences = cache(lambda fact: tuple(dict.fromkeys(self._follow(fact))))
-        self._results = cache(self._program.results)
+        self._consequences = cache(lambda fact: tuple(self._follow(fact)))
         self._words_of = cache(self._addresses.words_around)
-        self._uses = cache(lambda function: Uses(self._program, function, self.locations))
+        self._uses = cache(partial(uses_in, self._program))
+        self._steps = 0
+        self._word_counts: dict[int, Counter[int]] = defaultdict(Counter)
         self._unresolved: dict[_Passed, set[int]] = defaultdict(set)
         for address, fact in self._starts():
             self._add(address, fact)
+
+    @property
+    def has_given_up(self) -> bool:
+        """Then nothing can be said of any pointer."""
+        return self._steps > _MOST_STEPS
 
     def seen_in(self, function: int, value: Value) -> set[int]:
         """The addresses that were followed all the way to a value."""
@@ -117,15 +125,10 @@ class StoredFunctions:
         """The functions whose address is taken, and is neither kept nor called nor handed over."""
         program, used = self._program, set().union(*self.homes.values())
         for (function, value), addresses in self._values.items():
-            is_received = function in self._exclusions.receivers
-            if is_received or (
-                not isinstance(value, int)
-                and any(
-                    c.target is None and value in alternatives(program.pointer(c))
-                    for c in program.function(function).calls
-                )
-            ):
-                used |= addresses
+            for use in self._uses_of(function, value):
+                target = use.call.target if use.call else None
+                if use.kind == "called" or target in self._exclusions.receivers:
+                    used |= addresses
         methods = {
             m
             for t in self._origins.tables.virtual_tables
@@ -169,9 +172,19 @@ class StoredFunctions:
                 yield from ((start, _Initial(place)) for place in addresses.holders(pointer))
 
     def _add(self, address: int, start: _Fact) -> None:
-        facts = self._facts[address]
-        for fact in postorder(start, self._consequences, facts):
+        """Nearest first, since a structure that is copied in a loop can drift without end."""
+        facts, words, waiting = self._facts[address], self._word_counts[address], deque([start])
+        while waiting and not self.has_given_up:
+            fact = waiting.popleft()
+            if fact in facts:
+                continue
+            if isinstance(fact, _Word):
+                words[fact.function] += 1
+                if words[fact.function] > _MOST_PLACES and fact.location.base:
+                    continue
             facts.add(fact)
+            self._steps += 1
+            waiting += self._consequences(fact)
             if isinstance(fact, Home) and (
                 fact.kind == "static" or not self._exclusions.is_private(address)
             ):
@@ -182,8 +195,6 @@ class StoredFunctions:
                 self._unresolved[fact].add(address)
 
     def _follow(self, fact: _Fact) -> Iterable[_Fact]:
-        if isinstance(fact, _Value | _Word) and fact.function in self._exclusions.receivers:
-            return ()
         if isinstance(fact, _Value):
             return self._follow_value(*fact)
         if isinstance(fact, _Word):
@@ -206,79 +217,80 @@ class StoredFunctions:
             for user in self._addresses.users(pointer) - self._exclusions.dead:
                 yield _Word(user, place, "initial" if is_initial else "given")
 
+    def _uses_of(self, function: int, value: Value) -> list[Use]:
+        """For the address of a table, those of any address in it."""
+        if isinstance(value, Symbolic):
+            return self._uses(function).get(value, [])
+        table = range(0) if self._program.layout.function_at(value) else self._words_of(value)
+        fixed = self._uses(function).get(None, [])
+        return [use for use in fixed if use.pointer.offset == value or use.pointer.offset in table]
+
     def _follow_value(self, function: int, value: Value) -> Iterator[_Fact]:
-        program, uses = self._program, self._uses(function)
-        table = self._words_of(value) if isinstance(value, int) else range(0)
-
-        def of_it(index: "Index[T]") -> "list[T]":
-            if isinstance(value, int):
-                places = index.get(None, ())
-                return [use for p, use in places if p.offset == value or p.offset in table]
-            return [use for _, use in index.get(value, ())]
-
-        stored = of_it(uses.stored)
+        program, uses = self._program, self._uses_of(function, value)
         source = loaded_from(value)
         is_element = source is not None and any(
             at.stride for at in self.locations(function, source)
         )
-        for at in (at for where in stored for at in self.locations(function, where)):
-            if not (is_element and at.stride and at.base):  # that is a loop which copies
-                yield _Word(function, at, "written")
         # A register that was just stored or called through still holds the address.
-        is_used = any(stack_offset(where) is None for where in stored) or of_it(uses.called)
-        for call, position in of_it(uses.passed):
-            parameter = program.parameter(position)
-            if call.target is None:
+        is_used = any(use.kind in ("stored", "called") for use in uses)
+        for kind, _, where, call, position in uses:
+            if kind in ("stored", "spilled"):
+                for at in self.locations(function, where):
+                    if not (is_element and at.stride and at.base):  # that is a loop which copies
+                        yield _Word(function, at, "written")
+            elif call and call.target is None:
                 yield from () if is_used else [_Passed(call, position)]
-                continue
-            yield _Value(call.target, parameter)
-            if any(parameter in alternatives(r) for r in self._results(call.target)):
-                yield _Value(function, Symbolic("result", call.address))
-        is_parameter = program.parameter_position(value) is not None  # then its caller knows
-        if not is_parameter and of_it(uses.returned):
-            for call in program.calls_to(function):
-                yield _Value(call.caller, Symbolic("result", call.address))
+            elif call and call.target and self._is_followed(call.target, position):
+                yield _Value(call.target, parameter := program.parameter(position))
+                if any(use.kind == "returned" for use in self._uses_of(call.target, parameter)):
+                    yield _Value(function, Symbolic("result", call.address))
+            elif kind == "returned" and not is_used and program.parameter_position(value) is None:
+                calls = program.calls_to(function)
+                yield from (_Value(c.caller, Symbolic("result", c.address)) for c in calls)
+
+    def _is_followed(self, function: int, position: int) -> bool:
+        is_excluded = function in self._exclusions.receivers or function in self._exclusions.dead
+        return not is_excluded and self._arity.may_take(function, position)
 
     def _follow_word(self, word: _Word) -> Iterator[_Fact]:
-        program, (function, place, state) = self._program, word
-        base, offset, stride = place
-        uses, reach = self._uses(function), self._reach(function, place)
+        function, (base, offset, stride), state = word
         if state == "written":
-            yield from self._seen_by_callers(function, place)
-        for other, address in uses.loaded_through.get(base, ()):
-            is_near = base or 0 <= offset - other.offset < reach
-            if is_near and overlaps(offset, stride, other.offset, other.stride):
-                # A load from a constant shows in the code as its value.
-                is_fixed = isinstance(address, int) and program.layout.constant_word(address)
-                loaded: Value = is_fixed or Symbolic("loaded", address)
-                yield _Value(function, loaded)
-                if other.stride:
-                    yield from self._copies(function, loaded, offset - other.offset)
-
-        def distances(index: "Index[T]") -> "Iterator[tuple[int, T]]":
-            """How far the word lies above each pointer that is to its structure."""
-            for other, use in index.get(base, ()):
-                if 0 <= offset - other.offset < reach:
-                    yield (offset - other.offset) % (other.stride or LARGEST_STRUCTURE), use
-
-        own = reach
+            yield from self._seen_by_callers(function, word.location)
+        reach = own = self._reach(function, word.location)
         if base == STACK_AT_ENTRY:
             # A local starts at the nearest address below that is taken, or at the one before.
-            starts = sorted(slot for slot in program.flow(function).escaped if slot <= offset)[-2:]
+            starts = sorted(s for s in self._program.flow(function).escaped if s <= offset)[-2:]
             own = offset - starts[0] if starts else reach
-        if state != "nearby":
-            kind: Literal["table", "member"] = "table" if state == "initial" else "member"
-            yield from (Home(kind, d, stride) for d, _ in distances(uses.leaving) if d <= own)
-        for distance, (call, position) in distances(uses.passed):
-            if call.target:
-                inner = Location(program.parameter(position), distance, stride)
+        for use in self._uses(function).get(base, ()):
+            distance = offset - use.pointer.offset
+            if use.kind == "read" and (base or 0 <= distance < reach):
+                yield from self._read(word, use)
+            if use.kind in ("read", "spilled", "called") or not 0 <= distance < reach:
+                continue
+            distance %= use.pointer.stride or LARGEST_STRUCTURE
+            if use.call and use.call.target:
+                inner = Location(self._program.parameter(use.position), distance, stride)
                 below = "nearby" if distance > own else "given" if state == "written" else state
-                yield from self._given_to(call, position, inner, below)
+                yield from self._given_to(use.call, use.position, inner, below)
+            elif state != "nearby" and distance <= own:
+                yield Home("table" if state == "initial" else "member", distance, stride)
 
-    def _copies(self, function: int, element: Value, distance: int) -> Iterator[_Word]:
+    def _read(self, word: _Word, load: Use) -> Iterator[_Fact]:
+        (_, offset, stride), (_, read_offset, read_stride) = word.location, load.pointer
+        if overlaps(offset, stride, read_offset, read_stride):
+            address, layout = load.other, self._program.layout
+            # A load from a constant shows in the code as its value.
+            constant = layout.constant_word(address) if isinstance(address, int) else None
+            loaded: Value = constant or Symbolic("loaded", address)
+            yield _Value(word.function, loaded)
+            if read_stride:
+                yield from self._copies(word.function, loaded, offset - read_offset, read_stride)
+
+    def _copies(self, function: int, element: Value, distance: int, step: int) -> Iterator[_Word]:
         """A loop that copies one array or structure to another keeps each word's place."""
-        for where, what in self._program.flow(function).stores.values():
-            for at in self.locations(function, where) if what == element else ():
+        distance %= step if step > _LARGEST_COPY_STEP else LARGEST_STRUCTURE
+        for use in self._uses_of(function, element):
+            for at in self.locations(function, use.other) if use.kind == "stored" else ():
                 if at.stride and at.base:
                     yield _Word(function, Location(at.base, at.offset + distance), "written")
 
@@ -294,7 +306,7 @@ class StoredFunctions:
     def _given_to(self, call: Call, position: int, at: Location, state: _State) -> Iterator[_Fact]:
         program, target = self._program, call.target or 0
         if not any(name in program.layout.name(target) for name in _COPIERS):
-            yield _Word(target, at, state)
+            yield from [_Word(target, at, state)] if self._is_followed(target, position) else ()
         elif position == 1:
             size = program.argument(call, 2)
             if not isinstance(size, int) or at.offset < size:

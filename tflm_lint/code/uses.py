@@ -1,63 +1,55 @@
-"""What one function does with each pointer, indexed so that no question walks all of it."""
-
-from __future__ import annotations
+"""What one function does with each pointer that it has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count, takewhile
-from typing import TypeVar
+from typing import Literal, NamedTuple
 
 from tflm_lint.arch.instructions import WORD
-from tflm_lint.code.locations import Location
+from tflm_lint.code.locations import Location, locations
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, stack_offset
 
-T = TypeVar("T")
-# By the base of each location that a value may be: that location, and how the value is used.
-Index = defaultdict[Symbolic | None, list[tuple[Location, T]]]
+Kind = Literal["read", "stored", "spilled", "passed", "returned", "called"]
 
 
-class Uses:
-    """The values that a function loads through, stores, passes, calls and returns."""
+class Use(NamedTuple):
+    """One use of a pointer. `spilled` is a store to a local that no other function sees."""
 
-    def __init__(
-        self, program: Program, function: int, locations: Callable[[int, Value], Iterable[Location]]
-    ) -> None:
-        def index(uses: Iterable[tuple[Value, T]]) -> Index[T]:
-            found: Index[T] = defaultdict(list)
-            for value, use in uses:
-                for place in locations(function, value):
-                    found[place.base].append((place, use))
-            return found
-
-        flow, calls = program.flow(function), program.function(function).calls
-        arguments = [each for call in calls for each in _arguments(program, call)]
-        results = program.results(function)
-        shared = min(flow.escaped, default=0)  # a callee can read the locals from here up
-        leaving = {
-            what
-            for where, what in flow.stores.values()
-            if (slot := stack_offset(where)) is None or shared <= slot < 0
-        }
-        leaving.update(results, (value for value, (call, _) in arguments if call.target is None))
-        loads = {at for (_, step), at in flow.accesses.items() if step.operation == "load"}
-        self.loaded_through = index((address, address) for address in loads)
-        self.stored = index((what, where) for where, what in set(flow.stores.values()))
-        self.passed = index(arguments)
-        self.called = index((program.pointer(c), c) for c in calls if c.target is None)
-        self.returned = index((value, None) for value in results)
-        self.leaving = index((value, None) for value in leaving)
+    kind: Kind
+    pointer: Location
+    other: Value = 0  # the address that is read, or that the pointer is stored at
+    call: Call | None = None
+    position: int = 0  # of the argument
 
 
-def _arguments(program: Program, call: Call) -> Iterator[tuple[Value, tuple[Call, int]]]:
-    """Each with its position. Registers that the callee does not take are among them."""
-    site = program.site(call)
-    stacked = takewhile(site.state.__contains__, count(-site.depth, WORD))
-    keys: list[str | int] = [
-        *program.decoder.argument_registers,
-        *(() if call.is_tail else stacked),
-    ]
-    own = () if call.target else alternatives(program.pointer(call))
-    for position, value in enumerate(map(site.state.get, keys)):
-        if value is not None and value not in own:
-            yield value, (call, position)
+def uses_in(program: Program, function: int) -> dict[Symbolic | None, list[Use]]:
+    """By the pointer's base, which is None for a fixed address."""
+    uses = defaultdict(list)
+    for pointer, kind, other, call, position in _uses(program, function):
+        for place in locations(program, function, pointer):
+            uses[place.base].append(Use(kind, place, other, call, position))
+    return dict(uses)
+
+
+def _uses(program: Program, function: int) -> Iterator[tuple[Value, Kind, Value, Call | None, int]]:
+    flow = program.flow(function)
+    read = {address for (_, step), address in flow.accesses.items() if step.operation == "load"}
+    yield from ((address, "read", address, None, 0) for address in read)
+    shared = min(flow.escaped, default=0)  # a callee can read the locals from here up
+    for where, what in set(flow.stores.values()):
+        is_private = (slot := stack_offset(where)) is not None and not shared <= slot < 0
+        yield what, "spilled" if is_private else "stored", where, None, 0
+    yield from ((result, "returned", 0, None, 0) for result in set(program.results(function)))
+    for call in program.function(function).calls:
+        site = program.site(call)
+        own = alternatives(program.pointer(call)) if call.target is None else []
+        yield from ((pointer, "called", 0, None, 0) for pointer in own)
+        # Registers that the callee does not take are among these.
+        stacked = (
+            () if call.is_tail else takewhile(site.state.__contains__, count(-site.depth, WORD))
+        )
+        keys: list[str | int] = [*program.decoder.argument_registers, *stacked]
+        for position, value in enumerate(map(site.state.get, keys)):
+            if value is not None and value not in own:
+                yield value, "passed", 0, call, position

@@ -6,18 +6,15 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import count, takewhile
 
-from tflm_lint.arch.instructions import DESTINATION, WORD, WORD_MASK
+from tflm_lint.arch.instructions import DESTINATION, STACK_POINTER, WORD, WORD_MASK, signed
+from tflm_lint.code.addresses import Addresses
 from tflm_lint.code.program import Call, Program
 from tflm_lint.code.values import Symbolic, Value, alternatives, loaded_from, stack_offset
 from tflm_lint.core.graphs import reachable
 from tflm_lint.image.firmware import Symbol
 
-# Code builds an address from its upper half, or from an anchor that several variables share.
-_REACH_BELOW = 0x1_0000
-_REACH_ABOVE = 0x1000
-_LOW_BITS = 0xFFF
-# Short routines in assembly may share a pool of literals, which lies outside them.
-_LONGEST_WITHOUT_POOL = 256
+_ANCHOR_REACH = 4096  # the largest offset in a load or a store
+_INDEX_REACH = 8  # a loop may start just outside an array
 
 Parameter = tuple[int, int]  # a function, and the position of one of its arguments
 Output = tuple[Value, Parameter | None]  # what leaves a function, and where to, if that is known
@@ -26,7 +23,11 @@ Output = tuple[Value, Parameter | None]  # what leaves a function, and where to,
 class Variables:
     """An index of the stores to global variables, and of where their addresses go."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, addresses: Addresses | None = None) -> None:
+        self._addresses = addresses or Addresses(program)
+        self._users_of, self._offsets = cache(self._users), cache(self._sums)
+        self._stores, self._leaving = cache(self._stores_of), cache(self._handed_by)
+        self.escapes = cache(self._escapes)
         self._program = program
         self._firmware = program.firmware
         self._outputs = cache(self._each_output)
@@ -38,15 +39,16 @@ class Variables:
 
     def stored_in(self, address: int | None, variable: Symbol) -> Iterator[tuple[int, Value]]:
         """Each function that stores by name to this word of the variable, or to any, and what."""
-        for function, where, what in self._stores.get(variable, ()):
-            if address in (None, where) or not isinstance(where, int):
-                yield function, what
+        for function in self._users_of(variable):
+            for where, what in self._stores(function).get(variable, ()):
+                if address in (None, where) or not isinstance(where, int):
+                    yield function, what
 
-    def escapes(self, variable: Symbol) -> bool:
+    def _escapes(self, variable: Symbol) -> bool:
         """Whether code may also write it through a pointer."""
         return (
-            None in self._handed.get(variable, ())
-            or variable in self._pointed_into
+            variable in self._pointed_into
+            or None in self._handed(variable)
             or any(map(self._is_written_through, self._receivers(variable)))
         )
 
@@ -62,11 +64,8 @@ class Variables:
     def is_handed_out(self, function: int) -> bool:
         """Whether code builds a function's address without a literal, and passes it on."""
         pointer = function | self._program.arch.code_bit
-        return any(
-            value == pointer
-            for builder in self._by_low_bits.get(pointer & _LOW_BITS, ())
-            for value, _ in self._outputs(builder)
-        )
+        builders = self._addresses.users(pointer)
+        return any(value == pointer for builder in builders for value, _ in self._outputs(builder))
 
     def _variable(self, function: int, value: Value) -> Symbol | None:
         """The variable that a value points into, at a fixed place or by an index."""
@@ -77,73 +76,64 @@ class Variables:
             return None
         return self._firmware.symbol_at(address)
 
-    @cached_property
-    def _by_low_bits(self) -> dict[int, set[int]]:
-        """The functions that end an address with these bits, as `movw` and `addi` do."""
-        functions = defaultdict(set)
-        for function in filter(self._builds_addresses, self._program.layout.functions):
-            for step in self._program.body(function).steps():
-                if step.operation == "add":
-                    total = sum(part for part in (step.left, step.right) if isinstance(part, int))
-                    functions[total & _LOW_BITS].add(function)
-        return functions
+    def _users(self, variable: Symbol) -> list[int]:
+        """The functions that can name a variable, itself or from an anchor that others share."""
+        span = range(variable.address - _INDEX_REACH, variable.end + _INDEX_REACH)
+        near = self._addresses.used_between(
+            span.start - _ANCHOR_REACH, span.stop + _ANCHOR_REACH // 2
+        )
+        return sorted(
+            {
+                function
+                for address, functions in near
+                for function in functions
+                if variable.address <= address < variable.end
+                or self._reaches(function, span.start - address, span.stop - address)
+            }
+        )
 
-    def _builds_addresses(self, function: int) -> bool:
-        code = self._firmware.read(function, len(self._program.layout.extent(function)))
-        return self._program.decoder.upper_half.search(code or b"") is not None
+    def _reaches(self, function: int, lowest: int, highest: int) -> bool:
+        """Whether a function adds an offset in this range to anything, in one step or in two."""
+        offsets = self._offsets(function)
+        return offsets[bisect_left(offsets, lowest) : bisect_left(offsets, highest)] != []
 
-    @cached_property
-    def _users(self) -> list[int]:
-        """The functions that can name a variable, which spares following the rest."""
-        starts = sorted(section.address - _REACH_BELOW for section in self._writable)
-        ends = sorted(section.end + _REACH_ABOVE for section in self._writable)
-        layout, decoder = self._program.layout, self._program.decoder
-
-        def is_near(operand: int | str) -> bool:
-            if isinstance(operand, str):
-                return operand in decoder.fixed_registers
-            return bisect_left(starts, operand & WORD_MASK) > bisect_left(ends, operand & WORD_MASK)
-
-        def is_worth_decoding(function: int) -> bool:
-            code = layout.extent(function)
-            return (
-                len(code) <= _LONGEST_WITHOUT_POOL
-                or self._builds_addresses(function)
-                or any(map(is_near, {function, *layout.words(code.start, code.stop)}))
-            )
-
-        return [
-            function
-            for function in filter(is_worth_decoding, layout.functions)
-            if any(
-                is_near(s.left) or is_near(s.right) for s in self._program.body(function).steps()
-            )
-        ]
+    def _sums(self, function: int) -> list[int]:
+        steps = [s for s in self._program.body(function).steps() if s.left != STACK_POINTER]
+        added = {0} | {
+            signed(s.right) * (1 if s.operation == "add" else -1)
+            for s in steps
+            if s.operation in ("add", "sub") and isinstance(s.right, int)
+        }
+        # Some cores need a register for a large offset.
+        added |= {
+            s.left
+            for s in steps
+            if s.operation == "add" and isinstance(s.left, int) and s.left < _ANCHOR_REACH
+        }
+        offsets = added | {s.right for s in steps if isinstance(s.right, int)}
+        return sorted({first + second for first in added for second in offsets})
 
     @cached_property
     def _start_up(self) -> set[int]:
         main = self._firmware.symbol("main")
         return {call.caller for call in self._program.calls_to(main.address)} if main else set()
 
-    @cached_property
-    def _stores(self) -> dict[Symbol, list[tuple[int, Value, Value]]]:
+    def _stores_of(self, function: int) -> dict[Symbol | None, list[tuple[Value, Value]]]:
         stores = defaultdict(list)
-        for function in self._users:
-            for places, what in self._program.flow(function).stores.values():
-                for where in alternatives(places):
-                    if variable := self._variable(function, where):
-                        stores[variable].append((function, where, what))
+        for places, what in self._program.flow(function).stores.values():
+            for where in alternatives(places):
+                stores[self._variable(function, where)].append((where, what))
         return stores
 
-    @cached_property
-    def _handed(self) -> dict[Symbol, set[Parameter | None]]:
-        """Where each variable's address leaves a function."""
+    def _handed_by(self, function: int) -> dict[Symbol | None, set[Parameter | None]]:
         handed = defaultdict(set)
-        for function in self._users:
-            for value, receiver in self._outputs(function):
-                if variable := self._variable(function, value):
-                    handed[variable].add(receiver)
+        for value, receiver in self._outputs(function):
+            handed[self._variable(function, value)].add(receiver)
         return handed
+
+    def _handed(self, variable: Symbol) -> set[Parameter | None]:
+        """Where a variable's address leaves a function."""
+        return {to for f in self._users_of(variable) for to in self._leaving(f).get(variable, ())}
 
     def _each_output(self, function: int) -> list[Output]:
         outputs = dict.fromkeys(self._find_outputs(function))
@@ -178,7 +168,7 @@ class Variables:
 
     def _receivers(self, variable: Symbol) -> set[Parameter]:
         """The parameters that its address is passed to, directly or not."""
-        return reachable(filter(None, self._handed.get(variable, ())), self._passed_on)
+        return reachable(filter(None, self._handed(variable)), self._passed_on)
 
     def _passed_on(self, parameter: Parameter) -> Iterator[Parameter]:
         function, position = parameter

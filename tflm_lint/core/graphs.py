@@ -1,5 +1,6 @@
 """Depth-first order without recursion, since a chain of calls or branches can be any length."""
 
+from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from math import inf
 from typing import TypeVar
@@ -23,6 +24,16 @@ def postorder(
                 break
         else:
             yield path.pop()[0]
+
+
+def breadth_first(start: Node, successors: Callable[[Node], Iterable[Node]]) -> Iterator[Node]:
+    """Each node before any that is farther away, so that the caller can stop early."""
+    seen, waiting = {start}, deque([start])
+    while waiting:
+        yield (node := waiting.popleft())
+        new = [other for other in dict.fromkeys(successors(node)) if other not in seen]
+        seen.update(new)
+        waiting += new
 
 
 def reachable(starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> set[Node]:

@@ -3,7 +3,6 @@ from tflm_lint.image.firmware import Firmware
 from tflm_lint.platforms.interface import Argument, Creator, Platform
 
 MALLOC = "malloc"
-_FACETS = r"std::.*(_get|_put|punct|codecvt|collate|messages|facet)"
 OPERATOR_NEW = ("_Znwj", "_Znaj", "_Znwm", "_Znam")
 GUARD_ACQUIRE, GUARD_RELEASE = "__cxa_guard_acquire", "__cxa_guard_release"
 
@@ -31,7 +30,10 @@ class CLibrary(Platform):
     )
     private_classes = {
         r"__cxxabiv1::": r"__cxxabiv1::|__dynamic_cast|__cxa_|__gxx_",
-        _FACETS: r"std::.*(_get|_put|stream|buf|locale|facet|codecvt)",
+        # The facets of a locale, which one stream links all of.
+        r"std::.*num_put": r"std::.*(_M_insert|num_put)",
+        r"std::.*num_get": r"std::.*(_M_extract|operator>>|num_get)",
+        r"std::.*(time_|money_|collate|messages)": r".*(put|get)_(time|money)",
     }
     catching = ("__cxa_begin_catch",)
     library_prefixes = ("_", "std::")  # which the standards reserve

@@ -27,6 +27,7 @@ class Mbed(Platform):
         "osRtxIdleThread": Setting("rtos.idle-thread-stack-size"),
         "osRtxTimerThread": Setting("rtos.timer-thread-stack-size"),
     }
+    library_prefixes = ("mbed", "rtos::", "events::", "CThunk", "ticker_")
     fatal = ("mbed_error", "mbed_assert_internal")
 
     def heap_blocks(self) -> tuple[Block, ...]:

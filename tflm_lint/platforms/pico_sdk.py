@@ -31,6 +31,7 @@ class PicoSdk(Platform):
     boot_stacks = {("__StackBottom", "__StackTop"): "PICO_STACK_SIZE"}
     # The heap of alarms is merged two children at a time, and the default pool has 16.
     recursion = {"_etoa": 1, "ph_merge_two_pass": 9}
+    callbacks = {"_out_fct": {"vfctprintf": 0, "fctprintf": 0}}
     formatters = ("_vsnprintf",)
     second_core_stacks = {_CORE1_STACK: "PICO_CORE1_STACK_SIZE"}
     stack_placeholders = (".stack1_dummy",)

@@ -36,6 +36,7 @@ class Machine:
         self._exit = self.memory.areas.code.start
         self._stop: Stop | None = None
         self.emulator.sp = self.memory.areas.stack.stop - 4096
+        self.first_frame = (self.emulator.sp - WORD) & ~15  # where `enter` leaves it, from here
         self.emulator.on_unmapped(self.memory.require)
 
     def argument(self, position: int) -> int:

@@ -1,8 +1,11 @@
 """What a model needs of an arena, from one run in a large arena and a few near the minimum."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
+from tflm_lint.arch.emulator import EmulationError
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.core.sizes import KIB
 from tflm_lint.linked.api import Role
@@ -12,6 +15,7 @@ from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.recording import Outcome, Recording
 from tflm_lint.replay.results import Measurement
+from tflm_lint.replay.stack_depth import depth_of_call
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 # These two only make a first guess, which runs then confirm or correct.
@@ -68,6 +72,15 @@ def run_trial(
     device: Device, recording: Recording, model: Model, arena: dict[Role, int], budget: int
 ) -> Outcome:
     """`arena` holds the arguments that are to differ from the firmware's."""
+    interpreter = _construct(device, recording, model, arena)
+    if interpreter is None:
+        return Outcome(None, (), device.memory.touched_unknown)
+    return allocate_tensors(device, interpreter, budget)
+
+
+def _construct(
+    device: Device, recording: Recording, model: Model, arena: dict[Role, int]
+) -> int | None:
     device.machine.restore(recording.before)
     # The interpreter goes first, and is far smaller than this.
     interpreter = device.memory.areas.model.start
@@ -81,10 +94,10 @@ def run_trial(
         )
         result = device.machine.call(call.function.address, arguments, _CONSTRUCTION_BUDGET)
         if result is None or (call.function.makes and not result):
-            return Outcome(None, (), device.memory.touched_unknown)
+            return None
         if call.function.makes:
             changes[call.function.makes] = result
-    return allocate_tensors(device, interpreter, budget)
+    return interpreter
 
 
 def _is_short_of_room(construction: Construction, minimum: int | None) -> bool:
@@ -120,7 +133,7 @@ class _ArenaMeter:
         self._budget = 2 * (machine.spent - spent) + SLICE
         requests = self._device.allocator_hooks
         scratch = tuple((*where, size) for where, size in sorted(requests.scratch.items()) if size)
-        measurement = Measurement(True, scratch=scratch)
+        measurement = Measurement(True, scratch=scratch, measure_stack=cache(self._stack))
         if "second-arena" in call.values:
             return measurement
         if ends := self._head_and_tail():
@@ -134,15 +147,27 @@ class _ArenaMeter:
         return run_trial(self._device, self._recording, self._model, {}, self._budget)
 
     def _run(self, size: int, without_scratch: bool = False) -> Outcome:
-        second = self._device.memory.areas.second_arena
-        arena: dict[Role, int] = {
-            "arena": self._arena.start,
-            "size": size,
-            "second-arena": second.start,
-            "second-size": len(second),
-        }
         self._device.allocator_hooks.reset(without_scratch)
-        return run_trial(self._device, self._recording, self._model, arena, self._budget)
+        return run_trial(
+            self._device, self._recording, self._model, self._of_size(size), self._budget
+        )
+
+    def _of_size(self, size: int) -> dict[Role, int]:
+        second = self._device.memory.areas.second_arena
+        arena: dict[Role, int] = {"arena": self._arena.start, "size": size}
+        return arena | {"second-arena": second.start, "second-size": len(second)}
+
+    def _stack(self) -> dict[int, int]:
+        """What `AllocateTensors()` and then `Invoke()` take."""
+        device, depths = self._device, {}
+        device.allocator_hooks.reset()
+        with suppress(EmulationError):
+            this = _construct(device, self._recording, self._model, self._of_size(len(self._arena)))
+            for method in (
+                (*device.tflm.allocate_tensors[:1], *device.tflm.invoke[:1]) if this else ()
+            ):
+                depths[method.address] = depth_of_call(device.machine, method.address, this or 0)
+        return depths
 
     def _head_and_tail(self) -> tuple[int, int] | None:
         """Since mid-2020 the allocator has held four pointers in a row: start, end, head, tail."""

@@ -1,6 +1,7 @@
 """What replay saw."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflm_lint.linked.construction import Construction
@@ -19,6 +20,8 @@ class Measurement:
     minimum_without_scratch: int | None = None
     scratch: tuple[tuple[int, int, int], ...] = ()  # subgraph, operator index, bytes
     message: str | None = None  # what the runtime logged when allocation failed
+    # Runs inference, which is slow, and gives the stack that some functions took, by address.
+    measure_stack: Callable[[], dict[int, int]] = field(default=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

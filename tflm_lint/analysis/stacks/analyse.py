@@ -16,8 +16,8 @@ from tflm_lint.analysis.stacks.declarations import (
 from tflm_lint.analysis.stacks.declared_figures import as_declared, without_low_measurement
 from tflm_lint.analysis.stacks.interrupts import Interrupts
 from tflm_lint.analysis.stacks.kernels import Kernels
-from tflm_lint.analysis.stacks.known_depth import KnownDepth
 from tflm_lint.analysis.stacks.pointers import Pointers
+from tflm_lint.analysis.stacks.replayed import with_known_depths
 from tflm_lint.analysis.stacks.results import Gap, Stack, Stacks, Usage
 from tflm_lint.analysis.stacks.threads import find_threads
 from tflm_lint.arch.interface import VectorSymbols
@@ -65,7 +65,7 @@ class _Analysis:
         vectors = program.arch.vectors(origins, VectorSymbols(*([*chain(*s)] for s in symbols)))
         self._in_main_thread = platforms.all(lambda p: p.main_thread)
         self._program = program
-        self._config = config
+        self._config, self._deployments = config, deployments
         self._reset = vectors.reset
         self._bounds = bounds
         self._main_thread = (
@@ -106,7 +106,8 @@ class _Analysis:
             )
         # A task that the configuration adds is taken to be one of those that could not be seen.
         unseen = sorted({task.creator or "" for task in self._tasks if task.entry is None})
-        found = [without_low_measurement(self._with_known_depth(stack)) for stack in found]
+        found = with_known_depths(found, self._tree, self._deployments, self._config.margins.stack)
+        found = list(map(without_low_measurement, found))
         margins = (stack.margin(self._config.margins.stack) for stack in found)
         return Stacks(
             stacks=tuple(found),
@@ -115,12 +116,6 @@ class _Analysis:
             unseen_tasks=tuple(unseen) if len(found) - count < len(unseen) else (),
             threads=tuple(self._tasks),
         )
-
-    def _with_known_depth(self, stack: Stack) -> Stack:
-        margin = stack.margin(self._config.margins.stack)
-        if stack.measured is None and (margin is None or margin.met):
-            return stack
-        return replace(stack, known=KnownDepth(self._tree, {}).of(stack.usage))
 
     def _function(self, *names: str) -> int | None:
         symbols = map(self._program.firmware.symbol, names)

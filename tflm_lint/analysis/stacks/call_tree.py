@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import NamedTuple
 
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
@@ -22,15 +23,16 @@ from tflm_lint.report import Frame
 # Past these, a function's further callers share a visit that knows nothing of their arguments.
 _MOST_VISITS = 16
 _MOST_VISITS_IN_ALL = 8000
+_MOST_NODES = 100_000  # past this the analysis gives up, and the bound is incomplete
 _MOST_FOLLOWED = 8  # with more candidates, their arguments are not traced
-# A cycle through a pointer with no more candidates than this is taken to be real recursion.
+# A cycle through an application's pointer with so few candidates is taken to be real recursion.
 _FEW_CANDIDATES = 2
 
 _NO_FAILURE = "the firmware does not abort, panic or fail an assertion"
 _NO_EXCEPTION = "no C++ exception is thrown: the application catches none"
 _SAME_OFFSET = "a function pointer in a structure is read at an offset at which one was stored"
 _FEW_IN_CYCLE = (
-    f"where pointers with many candidates close a cycle of calls, at most {MOST_INFERRED} of them"
+    f"where guesses at pointers close a cycle of calls, at most {MOST_INFERRED} of them"
     " are followed at once"
 )
 
@@ -60,6 +62,7 @@ class Node:
     with_allowances: int = 0  # how deep `alloca`, or its calls out of the image, may get
     branches: list[Branch] = field(default_factory=list)
     gaps: set[Gap] = field(default_factory=set)
+    wide_guesses: set[Gap] = field(default_factory=set)  # the gaps, were those left out
     assumptions: set[str] = field(default_factory=set)
 
 
@@ -73,7 +76,7 @@ class CallTree:
         self.program, self.code = origins.program, pointers.code
         self.roots: set[int] = set()
         self.nodes: dict[Visit, Node] = {}
-        self._name = self.program.layout.name
+        self._name = cache(self.program.layout.name)
         self._origins = origins
         self._pointers = pointers
         self._kernels = kernels
@@ -83,25 +86,36 @@ class CallTree:
         self._variable_frames = platforms.table(lambda p: p.variable_frames)
         formatters = map(self.program.firmware.symbol, platforms.all(lambda p: p.formatters))
         self._formatters = {symbol.address for symbol in formatters if symbol}
+        self._is_idle = cache(kernels.is_idle)
         self._visits: Counter[int] = Counter()
+        self._destinations: dict[object, Destinations | None] = {}
         self._numbers: dict[Visit, int] = {}  # since numbers are far quicker to look up
         self._by_number: list[Visit] = []
-        self._vertices: dict[int, Vertex[int]] = {}
-        self._paths = LongestPaths(self._vertex)
+        self._paths = LongestPaths(cache(partial(self._vertex, with_guesses=True)))
+        self._paths_without_guesses = LongestPaths(cache(partial(self._vertex, with_guesses=False)))
 
     def usage(self, function: int, elsewhere: frozenset[int] = frozenset()) -> Usage:
         """`elsewhere` are functions that only ever run on another stack."""
         root = Visit(function, self._place(function, Place(elsewhere=elsewhere), Destinations()))
         self.roots.add(function)
-        chain = self._paths.measure(self._number(root))
-        self._note_cycles()
-        nodes = [self.nodes[visit] for visit in self.reached_from(root)]
+        number = self._number(root)
+        chain, nodes = self._measure(self._paths, number)
+        gaps = {gap for node in nodes for gap in node.gaps}
+        if gaps:
+            # The bound is incomplete anyway, and wide guesses would only bury what is known.
+            chain, nodes = self._measure(self._paths_without_guesses, number)
+            gaps = {gap for node in nodes for gap in node.gaps | node.wide_guesses} or gaps
         return Usage(
             bound=self.depth(chain),
-            gaps=frozenset(gap for node in nodes for gap in node.gaps),
+            gaps=frozenset(gaps),
             assumptions=frozenset(text for node in nodes for text in node.assumptions),
             certain=((root,),),
         )
+
+    def _measure(self, paths: LongestPaths[int], root: int) -> tuple[Chain, list[Node]]:
+        chain = paths.measure(root)
+        self._note_cycles(paths)
+        return chain, [self.nodes[self._by_number[n]] for n in postorder(root, paths.callees)]
 
     def reached_from(self, root: Visit) -> Iterator[Visit]:
         numbers = postorder(self._numbers[root], self._paths.callees)
@@ -125,24 +139,22 @@ class CallTree:
             self._visits[visit.function] += 1
         return number
 
-    def _vertex(self, number: int) -> Vertex[int]:
-        if number not in self._vertices:
-            visit = self._by_number[number]
-            node = self.nodes[visit] = self._expand(visit)
-            edges = {
-                Edge(
-                    call.depth,
-                    self._number(callee),
-                    found.is_guess and len(possible) > _FEW_CANDIDATES,
-                )
-                for call, found, certain, possible in node.branches
-                for callee in certain + possible
-            }
-            frame = max(node.frame, node.with_allowances)
-            self._vertices[number] = Vertex(
-                visit.function, frame, sorted(edges), self._limit(visit.function)
+    def _vertex(self, number: int, with_guesses: bool) -> Vertex[int]:
+        visit = self._by_number[number]
+        if visit not in self.nodes:
+            self.nodes[visit] = self._expand(visit)
+        node, is_library = self.nodes[visit], self.code.is_library(visit.function)
+        edges = {
+            Edge(
+                call.depth,
+                self._number(callee),
+                found.is_guess and (is_library or len(possible) > _FEW_CANDIDATES),
             )
-        return self._vertices[number]
+            for call, found, certain, possible in node.branches
+            for callee in certain + (possible if with_guesses or not _is_wide(found) else ())
+        }
+        frame = max(node.frame, node.with_allowances)
+        return Vertex(visit.function, frame, sorted(edges), self._limit(visit.function))
 
     def _limit(self, function: int) -> int | None:
         declared = self._declared_limits.get(function)
@@ -153,6 +165,9 @@ class CallTree:
         node = Node(function.frame)
         if self.code.ends_the_program(visit.function):
             node.assumptions.add(_NO_EXCEPTION if self.code.throws(visit.function) else _NO_FAILURE)
+            return node
+        if len(self.nodes) > _MOST_NODES:
+            node.gaps.add(Gap("code", name))
             return node
         extra = self._variable_frames.get(short_name(name), 0) if function.is_dynamic else 0
         if extra:
@@ -167,7 +182,11 @@ class CallTree:
         scope = Scope(visit.function, dict(visit.arguments).get)
         for each in function.calls:
             call = each._replace(depth=each.depth + extra) if extra else each
-            if found := self._pointers.destinations(call, scope, visit.place):
+            # The rest of a place has no bearing on where a pointer leads.
+            key = (call, visit.place.layer, visit.place.level, visit.arguments)
+            if key not in self._destinations:
+                self._destinations[key] = self._pointers.destinations(call, scope, visit.place)
+            if found := self._destinations[key]:
                 self._add_branch(node, visit, call, found, scope)
             else:
                 node.gaps.add(Gap("pointer", name))
@@ -187,6 +206,8 @@ class CallTree:
             for targets in (found.certain, found.possible)
         )
         node.branches.append(Branch(call, found, certain, possible))
+        if _is_wide(found):
+            node.wide_guesses.add(Gap("pointer", self._name(call.caller)))
         if found.allowance:
             node.with_allowances = max(node.with_allowances, call.depth + found.allowance)
             node.assumptions.add("each routine in the chip's ROM stays within its allowance")
@@ -209,7 +230,7 @@ class CallTree:
         scope: Scope | None,
     ) -> Iterator[Visit]:
         for target in sorted(targets - caller.elsewhere):
-            if caller.layer == LAYER and self._kernels.is_idle(target):
+            if caller.layer == LAYER and self._is_idle(target):
                 continue
             if target == caller.formatter and (caller.is_below_guess or found.is_guess):
                 continue
@@ -230,7 +251,7 @@ class CallTree:
     def _place(self, function: int, caller: Place, found: Destinations) -> Place:
         layer, level = layer_of_function(self._name(function)) or found.layer, caller.level
         if found.layer == LAYER:
-            layer, level = LAYER, level + 1
+            layer, level = LAYER, 1 if found.is_inferred else level + 1
         elif (layer or caller.layer) not in (LAYER, "graph", "interpreter"):
             # No kernel is reached from here, so levels are alike, and so are the ways here.
             is_apart = found.is_guess or function in self._formatters
@@ -239,9 +260,8 @@ class CallTree:
         is_below_guess = bool(caller.formatter) and (caller.is_below_guess or found.is_guess)
         return Place(layer or caller.layer, level, caller.elsewhere, formatter, is_below_guess)
 
-    def _note_cycles(self) -> None:
+    def _note_cycles(self, paths: LongestPaths[int]) -> None:
         """Put what measuring found out about cycles on the functions concerned."""
-        paths = self._paths
         while paths.in_loose_cycle:
             self.nodes[self._by_number[paths.in_loose_cycle.pop()]].assumptions.add(_FEW_IN_CYCLE)
         while paths.limited:
@@ -253,3 +273,7 @@ class CallTree:
         while paths.unbounded:
             _, again = map(self._by_number.__getitem__, paths.unbounded.pop())
             self.nodes[again].gaps.add(Gap("recursion", self._name(again.function)))
+
+
+def _is_wide(found: Destinations) -> bool:
+    return found.is_guess and len(found.possible) > _MOST_FOLLOWED

@@ -34,8 +34,11 @@ class Interrupts:
             # One handler may serve every trap, and nests only if it enables interrupts again.
             deepest = deepest[:1] * self._nesting
         # Working firmware takes no fault, and priorities may keep handlers from nesting. One that
-        # takes no stack is most likely the start-up file's default, and never runs.
-        working = (usages[h] for h in sorted(set(ordinary)) if usages[h].bound.size)
+        # takes no stack, or never returns, is most likely the start-up file's default.
+        returning = [
+            h for h in sorted(set(ordinary)) if not self._frame or self._program.may_return(h)
+        ]
+        working = (usages[handler] for handler in returning if usages[handler].bound.size)
         hidden = {Gap("handler", self._program.layout.name(f)) for f in self._vectors.hidden_by}
         every = reduce(or_, usages.values(), Usage(gaps=frozenset(hidden)))
         return replace(

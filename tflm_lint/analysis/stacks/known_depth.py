@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import cast
 
 from tflm_lint.analysis.stacks.call_tree import Branch, CallTree, Visit
@@ -11,9 +12,11 @@ from tflm_lint.analysis.stacks.longest_path import Chain
 from tflm_lint.analysis.stacks.results import Depth, Usage
 from tflm_lint.analysis.stacks.tflm_layers import APPLICATION, layer_of_function
 from tflm_lint.core.graphs import postorder
+from tflm_lint.linked.namespace import is_tflm
 from tflm_lint.report import Frame
 
 _END = -1
+_LARGE_FRAME = 128
 
 
 class KnownDepth:
@@ -28,11 +31,17 @@ class KnownDepth:
         self._tree, self._program, self._replayed = tree, tree.program, replayed
         self._code = tree.code
         self._as_library: dict[Visit, Chain] = {}
+        self._substantial: dict[Chain, bool] = {}
         self._known: dict[Visit, Chain] = {}
 
     def of(self, usage: Usage) -> Depth:
         ways = (sum(map(self._depth, parts), Depth()) for parts in usage.certain)
         return max(ways, key=lambda depth: depth.size)
+
+    def with_inference(self, usage: Usage) -> int | None:
+        """The known depth without interrupts, if what was replayed is part of it."""
+        size = self.of(replace(usage, certain=usage.certain[:1])).size
+        return size if any(visit.function in self._replayed for visit in self._known) else None
 
     def _depth(self, part: Hashable) -> Depth:
         if isinstance(part, Frame):
@@ -50,7 +59,7 @@ class KnownDepth:
             yield from branch.certain or branch.possible
 
     def _branches(self, visit: Visit) -> list[Branch]:
-        if visit.function in self._replayed:
+        if visit.function in self._replayed and self._is_library(visit):
             return []
         branches = self._tree.nodes[visit].branches
         return [b for b in branches if not (b.found.is_guess and b.found.is_inferred)]
@@ -81,7 +90,25 @@ class KnownDepth:
             for branch in self._branches(visit)
             if not any(self._code.is_report(callee.function) for callee in branch.certain)
         )
-        return max([least, *chains], key=lambda chain: chain.size)
+        return max([least, *filter(self._is_substantial, chains)], key=lambda chain: chain.size)
+
+    def _is_substantial(self, chain: Chain) -> bool:
+        """Whether a call leads to a large frame or to TFLM.
+
+        An SDK that is not recognised looks like the application, and its deep paths are long runs
+        of small frames, each under a condition of its own.
+        """
+        unseen, link = [], chain.callee
+        while link and link not in self._substantial:
+            unseen.append(link)
+            link = link.callee
+        found = bool(link and self._substantial[link])
+        for link in reversed(unseen):
+            is_inference = link.function in self._replayed or is_tflm(
+                self._program.layout.name(link.function)
+            )
+            found = self._substantial[link] = found or is_inference or link.own >= _LARGE_FRAME
+        return found
 
     def _least(self, visit: Visit) -> Chain:
         size = self._replayed.get(visit.function, self._tree.nodes[visit].frame)

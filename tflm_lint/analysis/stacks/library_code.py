@@ -38,8 +38,8 @@ class LibraryCode:
 
     def may_call(self, function: int, class_name: str) -> bool:
         """Whether a function may call the virtual methods of a class."""
-        name = qualified_name(self._name(function))
         patterns = self._private_classes.items()
+        name = qualified_name(self._name(function))
         return all(
             re.match(users, name) for classes, users in patterns if re.match(classes, class_name)
         )

@@ -10,6 +10,7 @@ V = TypeVar("V", bound=Hashable)
 
 # How many calls through inferred pointers may be on the stack at once, within one cycle.
 MOST_INFERRED = 4
+_MOST_WORK = 200_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,6 +45,7 @@ class LongestPaths(Generic[V]):
 
     def __init__(self, vertex: Callable[[V], Vertex[V]]) -> None:
         self._vertex = vertex
+        self._work = 0
         self.chains: dict[V, Chain] = {}
         self.unbounded: set[tuple[V, V]] = set()  # the calls that close a cycle with no limit
         self.limited: set[V] = set()  # those whose limit was used
@@ -73,10 +75,15 @@ class LongestPaths(Generic[V]):
         }:
             self.in_loose_cycle.update(key for key, _ in loose)
             self._in_rounds(members, cut, loose, MOST_INFERRED + 1)
-        elif limited := [key for key in members if self._vertex(key).limit]:
+        elif self._has_time(members) and (limited := [k for k in members if self._vertex(k).limit]):
             self._with_limit(members, cut, [(key, edge.callee) for key, edge in calls], limited)
         else:
             self._without_limit(members, cut)
+
+    def _has_time(self, members: list[V]) -> bool:
+        """Limits within limits multiply. Past some work, a recursion counts as having none."""
+        self._work += len(members) * max(self._vertex(key).limit or 0 for key in members)
+        return self._work <= _MOST_WORK
 
     def _with_limit(
         self,

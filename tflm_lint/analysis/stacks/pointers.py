@@ -147,6 +147,7 @@ class Pointers:
                 *p.vectors.installers,
                 *p.skipped_in_replay,
                 *p.deallocators,
+                *p.allocators,
             ]
         )
         registrars += [f"__wrap_{name}" for name in registrars]
@@ -223,7 +224,7 @@ class Pointers:
             found = self._tflm.callback(call, pointer) if is_callback else None
             return found or self._tflm.parser(call, pointer)
         receiver, slot = virtual
-        methods = self._virtual.in_application(call.caller, receiver, slot)
+        methods = set(self._virtual.in_application(call.caller, receiver, slot))
         is_guess = bool(methods)
         if touches_tflm:
             methods |= self._virtual.in_tflm(

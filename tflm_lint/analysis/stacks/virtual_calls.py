@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cached_property
+from functools import cache, cached_property
 
 from tflm_lint.analysis.stacks.library_code import LibraryCode
 from tflm_lint.analysis.stacks.tflm_layers import INTERFACES, layer_of_class
@@ -37,6 +37,8 @@ class VirtualCalls:
 
     def __init__(self, program: Program, tables: Tables, code: LibraryCode) -> None:
         self._code = code
+        self.in_application = cache(self._in_application)
+        self._may_call, self._shape = cache(code.may_call), cache(self._names_up_to)
         self._program = program
         self._tables = tables
 
@@ -71,13 +73,15 @@ class VirtualCalls:
             if short_name(self._program.layout.name(method)) not in _WHOLE_MODEL_METHODS
         }
 
-    def in_application(self, caller: int, receiver: Value, slot: int) -> set[int]:
+    def _in_application(self, caller: int, receiver: Value, slot: int) -> set[int]:
         """An override has the signature of what it overrides, which rules most classes out."""
         tables = [t for t in self._application if t.slots.get(slot)]
-        tables = [table for table in tables if self._code.may_call(caller, table.class_name)]
+        tables = [table for table in tables if self._may_call(caller, table.class_name)]
         if (relatives := self._relatives(caller, receiver)) is not None:
-            shapes = {self._shape(table, slot) for table in relatives}
-            tables = [t for t in tables if any(_agree(self._shape(t, slot), s) for s in shapes)]
+            shapes = {self._shape(table.address, slot) for table in relatives}
+            tables = [
+                t for t in tables if any(_agree(self._shape(t.address, slot), s) for s in shapes)
+            ]
         return {method for table in tables for method in table.slots[slot]}
 
     def _relatives(self, caller: int, receiver: Value) -> list[VirtualTable] | None:
@@ -98,9 +102,10 @@ class VirtualCalls:
         relatives = [self._by_class.get(name, []) for name in classes]
         return [t for tables in relatives for t in tables] if relatives and all(relatives) else None
 
-    def _shape(self, table: VirtualTable, last: int) -> tuple[frozenset[str], ...]:
+    def _names_up_to(self, address: int, last: int) -> tuple[frozenset[str], ...]:
         """The names of the methods in each slot, up to the one that is called."""
-        methods = (table.slots.get(slot, ()) for slot in range(0, last + WORD, WORD))
+        slots = self._by_address[address].slots
+        methods = (slots.get(slot, ()) for slot in range(0, last + WORD, WORD))
         return tuple(frozenset(map(self._method_name, each)) for each in methods)
 
     def _method_name(self, method: int) -> str:
@@ -111,6 +116,10 @@ class VirtualCalls:
     def _application(self) -> list[VirtualTable]:
         tables = [table for table, _ in self._classes if not without_namespace(table.class_name)]
         return [table for table in tables if table.address not in self._code.after_failure]
+
+    @cached_property
+    def _by_address(self) -> dict[int, VirtualTable]:
+        return {table.address: table for table in self._application}
 
     @cached_property
     def _by_class(self) -> dict[str, list[VirtualTable]]:
