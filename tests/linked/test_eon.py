@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from tests.support.command import findings, status
+from tests.support.command import findings, run, status
 from tests.support.paths import FIRMWARE, MODELS
 from tflm_lint import InputError, check
 
@@ -116,3 +116,22 @@ def test_a_damaged_archive_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="cannot be unpacked"):
         check(path)
+
+
+@pytest.mark.parametrize(
+    "command", ["arena", "targets --fits", f"check {FIRMWARE}/healthy.elf --what-if"]
+)
+def test_commands_that_need_a_flatbuffer_say_that_there_is_none(tmp_path, command):
+    path = library(tmp_path, {"tflite_learn_5_compiled.cpp": COMPILED.format(4000)})
+    result = run(*command.split(), str(path))
+    assert (result.code, "export it without EON" in result.err) == (2, True)
+
+
+def test_a_library_that_the_firmware_was_not_built_from_is_refused(tmp_path):
+    path = library(tmp_path, {"tflite_learn_6_compiled.cpp": COMPILED.format(4000)})
+    with pytest.raises(InputError, match="no compiled model tflite_learn_6"):
+        check(VARIANTS / "eon_heap.elf", path)
+
+
+def test_the_model_file_beside_its_compiled_form_is_no_error():
+    assert errors(check(VARIANTS / "eon_heap.elf", MODELS / "op_add_int8.tflite")) == []

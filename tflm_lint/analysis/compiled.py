@@ -6,6 +6,7 @@ from tflm_lint.analysis.arenas import constructed_arena, declared_arena
 from tflm_lint.analysis.deployment import Deployment
 from tflm_lint.analysis.deployments import Setting
 from tflm_lint.analysis.model_set import declarations_for
+from tflm_lint.core.errors import InputError
 from tflm_lint.linked.construction import Construction
 from tflm_lint.model.source import ModelSource
 
@@ -17,9 +18,16 @@ def deploy_compiled(
 ) -> tuple[Deployment, ...]:
     """A library beside its own firmware adds only the arena's size, where the image hides that."""
     exported = {source.name: source for source in supplied if source.is_compiled}
+    if len(linked) == len(exported) == 1 and linked[0][0].symbol is None:
+        exported = {linked[0][0].name: exported.popitem()[1]}  # the image does not name it
     found = [
         _deploy(source, made, exported.pop(source.name, source), setting) for source, made in linked
     ]
+    for source in exported.values() if setting.firmware else ():
+        raise InputError(
+            f"{source.path}: the firmware has no compiled model {source.name}; "
+            "pass the library that it was built from, or check the library alone"
+        )
     return (*found, *(_deploy(source, None, source, setting) for source in exported.values()))
 
 

@@ -38,6 +38,8 @@ def _fitting(file: str, targets: Sequence[Target]) -> Iterator[Row]:
     inputs = read_inputs([file])
     if inputs.firmware or len(inputs.models) != 1:
         raise InputError(f"{file}: --fits takes one model, as a .tflite file or a C array")
+    if inputs.models[0].is_compiled:
+        raise InputError(f"{file}: {inputs.models[0].problem}")
     # The arena and the kernels that the configuration names are those of today's board.
     config = replace(find_config(None), deployments=(), kernels=None)
     planned: dict[Hashable, Facts] = {}

@@ -26,6 +26,8 @@ def read_what_if(
         read = read_inputs([path.strip() if symbol else path])
         if len(read.models) != 1:
             raise InputError(f"--what-if: {path} must be one model, as a .tflite file or a C array")
+        if read.models[0].is_compiled:
+            raise InputError(f"--what-if: {path}: {read.models[0].problem}")
         tried.append(WhatIf(read.models[0], symbol.strip() or None))
         inputs = inputs._replace(files=tuple(dict.fromkeys((*inputs.files, *read.files))))
     return inputs, tried

@@ -21,6 +21,7 @@ _FOLDER = "tflite-model"
 _PLACES = (_FOLDER, f"*/{_FOLDER}", f"*/src/{_FOLDER}")
 _SUFFIXES = (".h", ".cpp", ".tflite")
 _LIMIT = 256 * MIB
+_NO_FLATBUFFER = "the EON compiler turned this model into code; export it without EON"
 
 _COMPILED = re.compile(r"(\w+)_compiled")
 # Where there are two, the first is for one vendor's boards only.
@@ -80,7 +81,7 @@ def sources_of(files: Files) -> Iterator[ModelSource]:
                 for bits, shape in _WEIGHTS.findall(text)
             )
             source = ModelSource(compiled[1], None, sum(sizes), None, path=path, is_compiled=True)
-            yield replace(source, exported_arena=arena)
+            yield replace(source, problem=_NO_FLATBUFFER, exported_arena=arena)
         elif not compiled:
             yield from read_arrays(path, text)
 

@@ -62,6 +62,8 @@ def _answer(report: Report, deployment: DeploymentSummary) -> tuple[str, str]:
 def _arena_rows(report: Report, deployment: DeploymentSummary) -> Iterator[tuple[str, str]]:
     need, arena = deployment.need, deployment.arena
     if need is None:
+        if arena and deployment.model.sha256 is None:  # a compiled model brings its own size
+            yield "Arena", in_bytes(arena.size) + _of(report, "ram")
         return
     basis = ", ".join(filter(None, (need.basis, deployment.kernels)))
     room = f" of the {in_bytes(arena.size)} given" if arena else _of(report, "ram")

@@ -119,9 +119,11 @@ def has_planned(memory: Memory, before: Ends, now: Ends, model: range) -> bool:
 
 
 def _holders(ram: Mapping[int, bytes], value: int) -> Iterator[int]:
-    needle = value.to_bytes(WORD, "little")
+    word = value.to_bytes(WORD, "little")
+    needle = word.rstrip(b"\0")  # a search for bytes that end in zero crawls through empty RAM
     for start, chunk in sorted(ram.items()):
-        yield from (start + offset for offset in occurrences(chunk, needle) if not offset % WORD)
+        offsets = (offset for offset in occurrences(chunk, needle) if not offset % WORD)
+        yield from (start + offset for offset in offsets if chunk.startswith(word, offset))
 
 
 def _words(ram: Mapping[int, bytes], address: int, count: int) -> list[int]:

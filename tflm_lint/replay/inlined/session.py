@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tflm_lint.code.program import Program
 from tflm_lint.linked.construction import Construction, Resolver
+from tflm_lint.linked.inlined_arenas import static_arena
 from tflm_lint.linked.registrations import kernel_entry_points
 from tflm_lint.linked.tflm import LinkedTflm
 from tflm_lint.model.graph import Model
@@ -20,7 +21,6 @@ from tflm_lint.replay.results import Measurement, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import copy_address
 from tflm_lint.replay.skipped_registrations import SkippedCode
-from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _LARGEST_RESOLVER = 2048  # words
 
@@ -77,10 +77,9 @@ class InlinedSession:
 
     def _arena_of(self, observation: Observation) -> Construction:
         memory, (start, end, *_) = self._device.memory, observation.arena
-        # TFLM has rounded the start up, so it shows exactly only at the start of an object.
         holder = self._program.firmware.symbol_at(start)
-        is_object = holder is not None and start - holder.address < ARENA_ALIGNMENT
-        first = holder.address if holder and is_object else start
+        static = static_arena(self._program.firmware, start, end)
+        first = static.arena_address or start
         is_whole = holder is not None and (first, end) == (holder.address, holder.end)
         others = () if is_whole else self._with_other_hardware(observation)
         size = (
@@ -103,9 +102,7 @@ class InlinedSession:
             return Construction(arena_size=size, storage="heap")  # its `malloc` was inlined
         if not memory.if_real(start) or any(other.arena.start != start for other in others):
             return Construction(arena_size=size)
-        return Construction(
-            arena_address=first, arena_size=size, storage="static", is_start_rounded=not is_object
-        )
+        return replace(static, arena_size=size)
 
     def _with_other_hardware(self, observation: Observation) -> list[Observation]:
         """The same interpreter when the missing hardware answers differently."""

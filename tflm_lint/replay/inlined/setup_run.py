@@ -54,7 +54,7 @@ class InlinedSetupRun:
         self.finder = Finder(device)
         self.additions = Additions(device)
         # Called where the firmware goes on to construct, to allocate or to invoke.
-        self.on_next_step: Callable[[], None] = self._search
+        self.on_next_step: Callable[[], None] = self._on_step
         self._device, self._machine, self._graph = device, device.machine, graph
         self._embedded = embedded
         self._current: list[Observation] = []  # those of this pass
@@ -113,9 +113,12 @@ class InlinedSetupRun:
         self._machine.leave(0)
         self.on_next_step()
 
-    def _on_call(self, address: int) -> None:
+    def _on_step(self) -> None:
+        self._on_call(self._machine.emulator.return_address, most=_MOST_ARENAS)
+
+    def _on_call(self, address: int, most: int = _SEARCHES_PER_CALL) -> None:
         self._searches[address] += 1
-        if self._searches[address] <= _SEARCHES_PER_CALL:
+        if self._searches[address] <= most:
             self._search()
 
     def _search(self) -> None:

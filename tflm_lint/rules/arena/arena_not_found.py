@@ -15,7 +15,7 @@ def arena_not_found(facts: Facts) -> Verdicts:
     Fires when there are firmware and a model, and neither replay, the interpreter's call site,
     the symbols nor the configuration gives an arena size. It lists the largest writable
     variables as candidates. A flash image without its map never shows an arena, so there the rule
-    is unchecked. So it is for a build with LTO that could not be replayed.
+    is unchecked. So it is for a build with LTO.
 
     ## Why it matters
 
@@ -42,9 +42,12 @@ def arena_not_found(facts: Facts) -> Verdicts:
     if facts.firmware.is_flash_alone and not all(d.arena for d in facts.deployments):
         yield Unchecked("a flash image does not show its arena: pass its map, or `--arena-size`")
         return
-    is_hidden = facts.build and facts.build.has_lto and facts.replay_skipped
+    if facts.build and facts.build.has_eon_model and facts.build.linked is False:
+        yield NotApplicable("the firmware has no interpreter, only a model that EON compiled")
+        return
+    is_hidden = facts.build and facts.build.has_lto
     if is_hidden and not all(deployment.arena for deployment in facts.deployments):
-        yield Unchecked("with LTO, only replay finds an arena: pass `--arena` or `--arena-size`")
+        yield Unchecked("LTO hides the arena: pass `--arena` or `--arena-size`")
         return
     candidates = facts.arena_candidates[:_LISTED]
     listed = ", ".join(f"{short_name(s.name)} ({in_bytes(s.size)})" for s in candidates)

@@ -57,7 +57,8 @@ def region_overflow(facts: Facts) -> Verdicts:
         yield Unchecked(f"the memory that really exists is unknown: {NAME_A_TARGET}")
         return
     for deployment in facts.deployments:
-        if deployment.required is None and facts.firmware is None:
+        is_sized = deployment.required is not None or deployment.source.is_compiled
+        if not is_sized and facts.firmware is None:
             yield Unchecked(f"the arena that {deployment.source.name} needs is unknown")
         elif fits_no_ram(facts, deployment):
             yield _arena_fits_no_ram(deployment, target)
