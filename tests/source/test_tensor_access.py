@@ -19,6 +19,7 @@ def accesses(tmp_path, body):
     ("body", "access"),
     [
         ("in->data.f[0] = x;", ("input", 0, "float32", False)),
+        ("memcpy(in->data.f, x, 168 * sizeof(float));", ("input", 0, "float32", False)),
         ("Read(in->data.f, n);", ("input", 0, "float32", False)),
         ("float* y = self.out->data.f;", ("output", 1, "float32", False)),
         ("y = 2 * interpreter->output(i)->data.i16[0];", ("output", None, "int16", False)),

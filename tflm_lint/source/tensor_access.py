@@ -70,7 +70,7 @@ def accesses_in(
             continue
         node = file.node_at(Span.sized(span.start, 1))
         tensor = _tensor(project, node, match, files)
-        if tensor and not _is_chosen(node) and not _is_recast(node):
+        if tensor and not _is_chosen(node) and not _is_recast(node, _TYPES[_spelling(match)]):
             statement = next((n for n in node.ancestors() if _is_statement(n)), node)
             type_ = _TYPES[_spelling(match)]
             yield Access(*tensor, type_, file, span, _is_converted(statement, type_))
@@ -150,7 +150,7 @@ def _may_be_flag(choice: Node) -> bool:
     )
 
 
-def _is_recast(node: Node) -> bool:
+def _is_recast(node: Node, type_: str) -> bool:
     """Whether the pointer stands only for an address, as in `memcpy` or a cast to another type."""
     outer = next((n for n in node.ancestors() if n.kind not in _PARTS), None)
     if outer and outer.kind == "call_expression":
@@ -158,6 +158,9 @@ def _is_recast(node: Node) -> bool:
     if outer is None or outer.kind in ("cast_expression", "binary_expression", "unary_expression"):
         return True
     owner = outer.parent if outer.kind == "argument_list" else None
+    counted = re.search(r"sizeof\s*\(\s*(float|u?int\d+_t)\s*\)", owner.code) if owner else None
+    if counted and _TYPES.get(counted[1]) == type_ and "int8" not in type_:
+        return False  # `memcpy(input->data.f, samples, n * sizeof(float))` does copy floats
     return bool(
         owner and re.match(r"(?:std::)?(?:mem(?:cpy|set|move)|\w+_cast|\w*print\w*)\b", owner.code)
     )

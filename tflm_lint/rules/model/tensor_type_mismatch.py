@@ -13,7 +13,7 @@ def tensor_type_mismatch(facts: Facts) -> Verdicts:
     Reads the files under the source root that construct and invoke the interpreter, and their
     headers. It compares each `data.f`, `data.int8`, `typed_input_tensor<T>` and `GetTensorData<T>`
     with the type of the tensor that it is applied to. Code that first tests the tensor's `type`,
-    code under an `#if`, and a pointer that is only cast or copied from are left alone.
+    code under an `#if`, and a pointer that only stands for an address are left alone.
 
     ## Why it matters
 
