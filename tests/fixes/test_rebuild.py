@@ -144,26 +144,37 @@ def test_no_size_is_proposed_that_would_not_link(project):
     assert project.contents() == before
 
 
-def test_a_resolver_that_is_gone_before_invoke(project):
-    project.main.write_text("""#include "app.h"
-alignas(16) static uint8_t tensor_arena[9 * 1024];
-static tflite::MicroInterpreter* interpreter;
+@pytest.mark.parametrize(
+    "gone", [("resolver",), ("arena",), ("interpreter",), ("resolver", "arena", "interpreter")]
+)
+def test_objects_that_are_gone_before_invoke(project, gone):
+    storage = {
+        part: "" if part in gone else "static " for part in ("resolver", "arena", "interpreter")
+    }
+    project.main.write_text(f"""#include "app.h"
+#define HOT
+static tflite::MicroInterpreter* volatile interpreter;
 
-[[gnu::noinline]] static void setup() {
-  DigitResolver resolver;
+[[gnu::noinline]] static void setup() {{
+  alignas(16) {storage["arena"]}uint8_t tensor_arena[9 * 1024];
+  HOT {storage["resolver"]}DigitResolver resolver;
   AddDigitOperators(resolver);
-  static tflite::MicroInterpreter instance(tflite::GetModel(g_model), resolver, tensor_arena,
-                                           sizeof(tensor_arena));
+  {storage["interpreter"]}tflite::MicroInterpreter instance(
+      tflite::GetModel(g_model), resolver, tensor_arena, sizeof(tensor_arena));
   interpreter = &instance;
   interpreter->AllocateTensors();
-}
+}}
 
-int main() {
+int main() {{
   setup();
   for (;;) interpreter->Invoke();
-}
+}}
 """)
-    mend(project, ["dangling-object"])
+    build = {"flags": "-Wno-dangling-pointer", "stack": "16K"}
+    project.build(**build)
+    rules = project.rules_broken()
+    assert "dangling-object" in rules
+    mend(project, rules, **build)
 
 
 def test_of_two_statics_with_one_name_the_arena_is_edited(project):

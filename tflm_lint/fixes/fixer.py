@@ -134,7 +134,10 @@ class Fixer:
         local = [variable for variable in found if not variable.has("static")] or found
         if len(local) != 1:
             raise NoEditError(f"the source does not show which one variable is the {request.kind}")
-        patch = self._as_static(constants, local[0], request.function)
+        if request.kind == "interpreter":  # it would then outlive a resolver beside it
+            beside = (each for each in resolvers(self._project, calls) if each.block)
+            local += [each for each in beside if not (each.has("static") or each.is_parameter)]
+        patch = joined([self._as_static(constants, each, request.function) for each in local])
         return self._with_alignment(patch, local[0]) if local[0].is_array else patch
 
     def _as_static(self, constants: Constants, local: Declaration, function: str) -> Patch:

@@ -31,6 +31,7 @@ _MACRO_ATTRIBUTES = (
     re.compile(rf"\]((?:\s*+{_MACRO}(?:\s*+{_ARGUMENTS})?)++)(?=\s*+[=;{{])"),
     re.compile(rf"\b((?:{_MACRO}(?:{_ARGUMENTS}[ \t]++|\s++)){{1,4}})(?={_SPECIFIER})"),
     re.compile(rf"\b{_TYPE}\s++({_MACRO}(?:{_ARGUMENTS})?)(?=\s++\w++\s*+\[)"),
+    re.compile(rf"(?m)^[ \t]*+({_MACRO})(?=[ \t]++[A-Za-z][\w:]*+[ \t]++\w++[ \t]*+[;({{=])"),
 )
 
 
