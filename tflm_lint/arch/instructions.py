@@ -63,7 +63,11 @@ class Decoder(Protocol):
     scratch_registers: tuple[str, ...]  # those that a callee need not preserve
     link_registers: tuple[str, ...]
     fixed_registers: Mapping[str, int]
-    upper_half: re.Pattern[bytes]  # found in all code that builds an address without a literal
+
+    # Found in all code that builds an address without a literal. None if `scan_literal_loads`
+    # finds every address.
+    @property
+    def upper_half(self) -> re.Pattern[bytes] | None: ...
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
         """Instructions from `address` on, up to the end of the function's `extent`."""

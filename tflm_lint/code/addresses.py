@@ -92,6 +92,8 @@ class Addresses:
 
     def _is_data(self, place: int) -> bool:
         layout = self._program.layout
+        if self._program.is_shared_literal(place):
+            return False
         return layout.extent(place).start not in layout.functions or bool(
             object_at(self._program, place)
         )
@@ -142,6 +144,10 @@ class Addresses:
         program = self._program
         extent = program.layout.extent(function)
         code = program.firmware.read(function, len(extent)) or b""
+        if program.decoder.upper_half is None:
+            loads = program.decoder.scan_literal_loads(code)
+            yield from (program.layout.word(extent.start + at + far) or 0 for at, far in loads)
+            return
         # Short routines in assembly may share a pool of literals, which lies outside them.
         is_c = not program.layout.name(function).startswith("_Z")
         shares_pool = is_c and len(code) <= _LONGEST_WITHOUT_POOL

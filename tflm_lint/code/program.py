@@ -91,6 +91,10 @@ class Program:
         targets.update(self.layout.word(address + offset + reach) or 0 for offset, reach in loads)
         return targets & self.layout.functions.keys()
 
+    def is_shared_literal(self, place: int) -> bool:
+        """Whether a word outside the functions is one of their constants, and no table's."""
+        return place in self._literal_loads
+
     def branch_targets(self) -> Iterable[int]:
         """Every address that some bytes of the code seem to branch to."""
         return self._branches.keys()

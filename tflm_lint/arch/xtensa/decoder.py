@@ -51,7 +51,7 @@ class Decoder:
     link_registers: tuple[str, ...] = ()
     frame_pointer = "a7"
     dwarf_stack_pointer = 1
-    upper_half = re.compile(b"")  # its literals lie outside the function
+    upper_half = None
 
     def __init__(self, firmware: Firmware) -> None:
         self.fixed_registers: Mapping[str, int] = {}
