@@ -135,8 +135,8 @@ def test_a_table_without_a_model_fills_in_the_others(tmp_path):
 
 
 def test_an_arena_for_several_models_is_sized_for_the_largest():
-    assert rules_of(check(MNIST, SMALL, arena_size="9K")) == []
-    report = check(MNIST, SMALL, arena_size="1K")
+    assert rules_of(check(MNIST, SMALL, arena_size="9K", runtime="2026-08-20")) == []
+    report = check(MNIST, SMALL, arena_size="1K", runtime="2026-08-20")
     assert all("--arena-size 9K" in finding.help for finding in report.findings)
 
 

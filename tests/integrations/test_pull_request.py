@@ -1,7 +1,6 @@
 """A pull request, played in a scratch repository with a real compiler."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -35,14 +34,17 @@ def test_a_larger_model_fails_until_the_printed_fix_is_applied(tmp_path, monkeyp
     commit_all(project, "Retrain")
     code, results = build_and_check("--baseline=baseline.json")
     assert code == 1
-    assert {result["ruleId"] for result in results} == {"arena-too-small", "memory-regression"}
+    assert {result["ruleId"] for result in results} == {
+        "arena-too-small",
+        "memory-regression",
+        "model-interface-changed",
+    }
     assert "changes only the model" in Path("summary.md").read_text()
     location = results[0]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == MAIN.as_posix()
     lines, line = MAIN.read_text().splitlines(), location["region"]["startLine"] - 1
     assert "tensor_arena[9 * 1024]" in lines[line]
 
-    lines[line] = re.search("`(.+?)`", results[0]["message"]["text"])[1]
-    MAIN.write_text("\n".join(lines))
+    run("check", IMAGE, "--target=nucleo-f411re", "--fix")
     commit_all(project, "Enlarge the arena")
     assert build_and_check("--strict") == (0, [])

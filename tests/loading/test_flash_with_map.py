@@ -46,7 +46,10 @@ def verdict(report):
 )
 def test_the_verdict_is_that_of_the_elf_image(elf, kind, tmp_path):
     report = check(flashed(elf, kind, tmp_path), elf.with_suffix(".map"))
-    assert verdict(report) == verdict(check(elf))
+    found, expected = verdict(report), verdict(check(elf))
+    if kind in ("esp", "merged"):  # these have headers and padding, which take flash too
+        assert found[2].pop()[1] > expected[2].pop()[1]
+    assert found == expected
     assert [file.kind for file in report.inputs] == ["flash", "map"]
 
 

@@ -21,7 +21,7 @@ def test_github_annotates_the_declaration():
 
 def test_gitlab_keeps_a_findings_identity_while_its_figures_change():
     model = MODELS / "case_mnist_int8.tflite"
-    (first,), (second,) = (output("gitlab", model, "--arena-size", n).json for n in ("1K", "2K"))
+    first, second = (output("gitlab", model, "--arena-size", n).json[0] for n in ("1K", "2K"))
     assert first["fingerprint"] == second["fingerprint"]
     assert first["description"] != second["description"]
     (issue,) = output("gitlab", TOO_SMALL).json

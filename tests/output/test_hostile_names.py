@@ -94,7 +94,7 @@ def test_sarif(reports):
 
 
 def test_the_arena_formats():
-    clean = explain_arena(MODELS / "case_mnist_int8.tflite", None, "reference", None, None, None)
+    clean = explain_arena(MODELS / "case_mnist_int8.tflite", None, "reference", *[None] * 5)
     own = replace(clean.registrations[0], add_call=None)
     clean = replace(clean, registrations=(own,))
     hostile = poisoned(clean)

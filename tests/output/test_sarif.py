@@ -11,7 +11,7 @@ from tflm_lint import check
 from tflm_lint.output.formats import render_check
 from tflm_lint.report import Location
 
-IMAGES = {path.stem: path for path in sorted((ROOT / "fixtures").rglob("*.elf"))}
+IMAGES = {f"{p.parent.name}/{p.stem}": p for p in sorted((ROOT / "fixtures").rglob("*.elf"))}
 
 
 @cache
@@ -49,7 +49,7 @@ def test_githubs_rules(name):
 
 
 def test_a_result_points_at_the_arenas_name():
-    (result,) = sarif_of("arena_too_small")["runs"][0]["results"]
+    (result,) = sarif_of("firmware/arena_too_small")["runs"][0]["results"]
     location = result["locations"][0]["physicalLocation"]
     region = location["region"]
     lines = (ROOT / location["artifactLocation"]["uri"]).read_text().splitlines()
