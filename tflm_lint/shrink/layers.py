@@ -158,6 +158,8 @@ def _filter(operator: Operator, tensors: Sequence[Tensor]) -> Layer | None:
         sizes = _option(operator, "filter_height"), _option(operator, "filter_width")
     else:
         sizes = tensors[operator.inputs[1]].shape[1], tensors[operator.inputs[1]].shape[2]
+    if _option(operator, "padding") not in (SAME, VALID):
+        return None
     is_same = _option(operator, "padding") == SAME
     windows = {}
     for dimension, side, size in (1, "h", sizes[0]), (2, "w", sizes[1]):
