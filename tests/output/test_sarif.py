@@ -75,7 +75,7 @@ def test_variants_have_their_own_category():
     ("path", "base"), [("/home/a b/main.cc", "file:///"), ("C:/home/a b/main.cc", "file:///C:/")]
 )
 def test_a_source_outside_the_repository_still_has_a_relative_uri(path, base):
-    report = check(IMAGES["arena_too_small"])
+    report = check(IMAGES["firmware/arena_too_small"])
     report = replace(report, findings=(replace(report.findings[0], location=Location(path)),))
     (log,) = json.loads(render_check("sarif", report))["runs"]
     artifact = log["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]
