@@ -47,6 +47,17 @@ def many_live_tensors(operators: int) -> bytes:
     return model.build()
 
 
+def recursive_program(functions: int) -> str:
+    """Assembly in which every function can reach every other, from a Cortex-M's reset handler."""
+    lines = [".syntax unified", '.section .isr_vector, "a"', ".word 0x20020000", ".word f0"]
+    lines += [".fill 14, 4, 0", ".text", ".global f0"]
+    for n in range(functions):
+        calls = (f"bl f{callee % functions}" for callee in (n + 1, 7 * n + 3))
+        lines += [f".type f{n}, %function", f"f{n}: push {{r4, lr}}", "cmp r0, #0", "beq 1f"]
+        lines += [*calls, "1: pop {r4, pc}", f".size f{n}, . - f{n}"]
+    return "\n".join(lines) + "\n"
+
+
 def write_inputs(folder: Path) -> None:
     def compiler(*arguments: str) -> None:
         subprocess.run([*COMPILER, *arguments], cwd=folder, check=True)
@@ -64,6 +75,9 @@ def write_inputs(folder: Path) -> None:
     for scale in (1, 10):
         (folder / f"operators-{scale}.tflite").write_bytes(residual_network(200 * scale))
         (folder / f"live-{scale}.tflite").write_bytes(many_live_tensors(2000 * scale))
+        (folder / "recursive.s").write_text(recursive_program(1000 * scale))
+        placement = "-Wl,--section-start=.isr_vector=0x08000000,-Ttext=0x08000040"
+        compiler("recursive.s", "-ef0", placement, "-o", f"recursive-{scale}.elf")
         for name in FILLERS:
             link_map = [f"-Wl,-Map=lines-{scale}.map"] if name == "symbols" else []
             objects = [f"{name}.o"] * (10 * scale)

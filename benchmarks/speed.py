@@ -1,8 +1,7 @@
 """Times tflm-lint beside its peers: `python -m benchmarks.speed IMAGES MODEL`.
 
-IMAGES is a folder with stm32l432_sine_debug.elf, rp2040_person_detection.elf, and
-esp32s3_idf55_person.bin with its map. The peers are installed into a temporary environment.
-Needs Linux and arm-none-eabi-gcc.
+IMAGES is a folder of the published firmware, with each map beside its image. The peers are
+installed into a temporary environment. Needs Linux and arm-none-eabi-gcc.
 """
 
 import compileall
@@ -98,6 +97,17 @@ def against_peers(images: Path, model: Path, peers: Path) -> list[bool]:
     ]
 
 
+def heavy_images(images: Path, peers: Path) -> list[bool]:
+    met = []
+    for name in ("nano33ble_egg_b.elf", "rp2040_ei_firmware_eon.elf"):
+        image = images / name
+        ours, membrowse = side_by_side((*CHECK, image), (peers / "membrowse", "report", image))
+        within = ours.seconds <= 1.5 * membrowse.seconds
+        work, goal = f"Full check of `{name}`", "at most 1.5 times"
+        met.append(row(work, ours, f"membrowse: {membrowse}", goal, within))
+    return met
+
+
 def replay_costs(images: Path) -> list[bool]:
     cases = (
         ("Replay of person_detect", images / "rp2040_person_detection.elf", 1),
@@ -125,6 +135,7 @@ def scaling(folder: Path) -> list[bool]:
     cases = {
         "2,000 operators": "operators-{}.tflite",
         "20,000 operators with 10,000 live tensors": "live-{}.tflite",
+        "10,000 functions that call each other": "recursive-{}.elf",
         "100,000 symbols": "symbols-{}.elf",
         "A map of 100,000 symbols": "lines-{}.map",
         "Debug information for 500,000 types": "debug-{}.elf",
@@ -151,7 +162,8 @@ def main(images: Path, model: Path) -> int:
         subprocess.run([sys.executable, "-m", "venv", peers], check=True)
         subprocess.run([peers / "bin" / "pip", "install", "--quiet", *PEERS], check=True)
         print("| Work | tflm-lint | Beside | Goal | Met |\n|---|---|---|---|---|")
-        met = against_peers(images, model, peers / "bin") + replay_costs(images) + esp32(images)
+        met = against_peers(images, model, peers / "bin") + heavy_images(images, peers / "bin")
+        met += replay_costs(images) + esp32(images)
         return 0 if all(met + scaling(Path(name))) else 1
 
 
