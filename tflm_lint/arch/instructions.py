@@ -78,8 +78,11 @@ class Decoder(Protocol):
         This is far faster than decoding, but data can match too.
         """
 
-    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
-        """The same for loads of literals, where these lie outside the functions that use them."""
+    def scan_literal_loads(self, code: bytes, calls: bool = True) -> Iterator[tuple[int, int]]:
+        """The same for loads of literals, where these lie outside the functions that use them.
+
+        Without `calls`, a load that only serves a long call may be left out.
+        """
 
 
 def copy(register: str, source: Operand) -> Step:

@@ -145,7 +145,7 @@ class Addresses:
         extent = program.layout.extent(function)
         code = program.firmware.read(function, len(extent)) or b""
         if program.decoder.upper_half is None:
-            loads = program.decoder.scan_literal_loads(code)
+            loads = program.decoder.scan_literal_loads(code, calls=False)
             yield from (program.layout.word(extent.start + at + far) or 0 for at, far in loads)
             return
         # Short routines in assembly may share a pool of literals, which lies outside them.

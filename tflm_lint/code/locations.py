@@ -1,6 +1,7 @@
 """The words of memory that an address may be, as a pointer and an offset."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tflm_lint.arch.instructions import WORD, WORD_MASK
@@ -32,7 +33,15 @@ def locations(
         else:
             yield Location(each.base, each.offset)
             if each.kind == "unknown" and steps < _MOST_STEPS:
-                yield from _of_parts(program, function, each, steps + 1)
+                yield from _distinct_parts(program, function, each, steps + 1)
+
+
+@lru_cache(maxsize=1 << 12)
+def _distinct_parts(
+    program: Program, function: int, value: Symbolic, steps: int
+) -> tuple[Location, ...]:
+    """In a large loop, each value is made of the same few others many times over."""
+    return tuple(dict.fromkeys(_of_parts(program, function, value, steps)))
 
 
 def _of_parts(program: Program, function: int, value: Symbolic, steps: int) -> Iterator[Location]:

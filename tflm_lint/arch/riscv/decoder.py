@@ -61,7 +61,7 @@ class Decoder:
         # One spelling for an instruction, its compressed form and its aliases.
         self._engine.syntax = capstone.CS_OPT_SYNTAX_UNCOMPRESSED_REAL
 
-    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+    def scan_literal_loads(self, code: bytes, calls: bool = True) -> Iterator[tuple[int, int]]:
         return iter(())
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:

@@ -69,7 +69,7 @@ class Decoder:
             if (symbol := firmware.symbol(name))
         }
 
-    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
+    def scan_literal_loads(self, code: bytes, calls: bool = True) -> Iterator[tuple[int, int]]:
         return iter(())
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:

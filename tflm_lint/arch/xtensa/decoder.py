@@ -73,8 +73,8 @@ class Decoder:
         """Only calls: windowed code cannot jump to another function. `code` starts at a word."""
         return iter(scan(code).calls)
 
-    def scan_literal_loads(self, code: bytes) -> Iterator[tuple[int, int]]:
-        return iter(scan(code).loads)
+    def scan_literal_loads(self, code: bytes, calls: bool = True) -> Iterator[tuple[int, int]]:
+        return iter(scan(code).loads + (scan(code).long_calls if calls else []))
 
     def _instruction(self, address: int, op: Op) -> Instruction:
         name, following = op.name, address + op.size
