@@ -21,9 +21,9 @@ def shrink_notes(deployment: Deployment, room: int) -> tuple[str, ...]:
     if best.minimum == before.minimum:
         why = f"leaves alone {left_alone[0]}" if left_alone else "finds no smaller arena for it"
         return (f"`tflm-lint shrink` {why}",)
-    # Firmware of another revision differs from the static model by about the same after a rewrite.
-    reached = best.minimum + need.minimum - before.minimum
-    about = "" if reached == best.minimum and need.basis != "estimated" else "about "
+    # Firmware of another revision may need more than the static model, and will after a rewrite.
+    reached = best.minimum + max(need.minimum - before.minimum, 0)
+    about = "" if need.minimum == before.minimum and need.basis != "estimated" else "about "
     verdict = "which fits" if reached <= room else f"still {in_bytes(reached - room)} too many"
     return (
         f"`tflm-lint shrink --kernels {runtime.kernels}` would reach {about}{in_bytes(reached)} "
