@@ -69,7 +69,9 @@ class Plan:
         wanted, least = (align_up(size, _STACK_STEP) for size in (enough, stack.worst_case))
         if stack.largest is None:
             region = _region_at(self._facts, stack.address)
-            sizes = wanted, align_up(enough, _STACK_ALIGNMENT), least
+            sizes = [wanted, align_up(enough, _STACK_ALIGNMENT)]
+            # The last free bytes go only to a stack that is known to need them.
+            sizes += [least] if max(stack.known.size, stack.measured or 0) > present else []
             home = region.name if region else _HEAP
             return self._taken(sizes, present, home, only_asks=is_far_fetched(stack))
         # It has a memory of its own, so RAM that is free elsewhere neither helps nor is taken.

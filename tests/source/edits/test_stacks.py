@@ -134,3 +134,9 @@ def test_sdkconfig_changes_with_its_defaults_and_not_the_builds_copy(tmp_path):
 def test_no_edit_of_a_setting_unless_it_is_safe(tmp_path, files, reason):
     with pytest.raises(NoEditError, match=reason):
         setting(tmp_path, "STACK", files)
+
+
+def test_the_image_may_have_a_guard_more_than_kconfig_says(tmp_path):
+    assert setting(tmp_path, "CONFIG_A", {"prj.conf": "CONFIG_A=960\n"}) == {
+        "prj.conf": "CONFIG_A=2496\n"
+    }

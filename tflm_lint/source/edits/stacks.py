@@ -14,6 +14,7 @@ from tflm_lint.source.edits.sizes import Size, resize, set_to
 from tflm_lint.source.settings import KCONFIG_FILES, Settings
 
 _WORD_SIZES = (1, 4, 8)
+_LARGEST_GUARD = 128
 _DEEPEST = 2
 
 
@@ -116,7 +117,9 @@ def resize_setting(
         return _resize_macro(constants, name, old, new)
     paths = nearest([s.file.path for s in found if _may_link(s.file, code_address)], image)
     candidates = [setting for setting in found if setting.file.path in paths]
-    matching = [setting for setting in candidates if setting.number == old]
+    # An RTOS may put a guard under the size that is configured.
+    guard = _LARGEST_GUARD if is_kconfig else 0
+    matching = [s for s in candidates if s.number and 0 <= old - s.number <= guard]
     if candidates and not matching:
         raise outdated(f"`{name}` at {candidates[0].file.place(candidates[0].name.start)}")
     # `sdkconfig` is made from `sdkconfig.defaults`, so both change.
@@ -128,7 +131,9 @@ def resize_setting(
         matching = [s for s in matching if s.file.path.suffix != ".defaults"]
     if not matching:
         raise outdated(f"`{name}` in {candidates[0].file.path}")
-    return joined([set_to(setting, new) for setting in matching])
+    without_guard = new - old + (matching[0].number or old)
+    value = without_guard if without_guard > old else new  # which a second run must not match
+    return joined([set_to(setting, value) for setting in matching])
 
 
 def _may_link(script: SourceFile, code_address: int | None) -> bool:
