@@ -97,6 +97,22 @@ def test_each_gap_is_named_and_leaves_overflow_unchecked(tmp_path):
     assert status(report, "stack-overflow") == "unchecked"
 
 
+@pytest.mark.parametrize("depth", [1, 10, 1000])
+def test_recursion_completes_a_bound(tmp_path, depth):
+    report = declared(tmp_path, "gaps", "Recursion", "'1M'", f"[recursion]\nCountDown = {depth}")
+    stack = stack_named(report, "Recursion")
+    assert stack.complete
+    assert functions_on(stack.deepest_path).count("CountDown") == depth
+
+
+@pytest.mark.parametrize("depth", ["0", "1001", "'deep'"])
+def test_a_depth_that_makes_no_sense_is_refused(tmp_path, depth):
+    config = write_config(tmp_path, f"[recursion]\nCountDown = {depth}")
+    result = run("check", STACK_IMAGES / "gaps.elf", "--config", config)
+    assert (result.code, len(result.err.splitlines())) == (2, 1)
+    assert "CountDown" in result.err
+
+
 def test_an_incomplete_bound_can_still_overflow(tmp_path):
     rules = about(declared(tmp_path, "gaps", "Recursion", 32), "Recursion")
     assert set(rules) == {"stack-overflow", "stack-unbounded"}

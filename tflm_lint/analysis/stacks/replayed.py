@@ -21,7 +21,8 @@ def with_known_depths(
         running = [each for each in stacks if _runs_kernels(tree, each)] if is_over else []
         depths = _replayed(deployments, is_alone=len(running) == 1) if stack in running else {}
         known = KnownDepth(tree, depths)
-        return replace(stack, known=known.of(stack.usage))
+        replayed = known.with_inference(stack.usage) if depths else None
+        return replace(stack, known=known.of(stack.usage), replayed=replayed)
 
     return [completed(stack) for stack in stacks]
 

@@ -54,6 +54,11 @@ class Meter:
         )
         return units * ARENA_ALIGNMENT
 
+    def rewind(self, size: int) -> None:
+        """Go back to before the allocation, with an arena of this size."""
+        self._device.machine.restore(self._group[0].before)
+        self._allocator.move(self._area.start, self._area.start + size, self._padding - size % 4)
+
     def check_in(self) -> None:
         """To be called where the firmware goes on to something else, as to `Invoke()`."""
         if self._is_planned():
@@ -68,10 +73,8 @@ class Meter:
         return trial
 
     def _run(self, size: int) -> Trial:
-        machine, log = self._device.machine, self._device.log
-        machine.restore(self._group[0].before)
-        start = self._area.start
-        self._allocator.move(start, start + size, self._padding - size % 4)
+        machine, log, start = self._device.machine, self._device.log, self._area.start
+        self.rewind(size)
         lines: list[str] = []
         touched = False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from tflm_lint.code.program import Program
 from tflm_lint.linked.construction import Construction, Resolver
@@ -21,6 +21,8 @@ from tflm_lint.replay.results import Measurement, ReplayedInterpreter
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import copy_address
 from tflm_lint.replay.skipped_registrations import SkippedCode
+from tflm_lint.replay.stack_depth import depth_of_run
+from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
 _LARGEST_RESOLVER = 2048  # words
 
@@ -72,8 +74,23 @@ class InlinedSession:
                 construction = replace(construction, arena_size=None)
                 embedded = replace(embedded, fits=None, message=None)
             self._setup.on_next_step = lambda: None
+            if embedded and embedded.allocates:
+                embedded = replace(embedded, measure_stack=cache(partial(self._stack, meter)))
         supplied = (embedded if own and own.is_same_as(m) else None for m in self._supplied)
         return ReplayedInterpreter(construction, embedded, tuple(supplied))
+
+    def _stack(self, meter: Meter) -> dict[int, int]:
+        """`Invoke()` is no function here, so this is for the task or `main` that runs it."""
+        machine, areas = self._device.machine, self._device.memory.areas
+        meter.rewind(len(areas.arena) - ARENA_ALIGNMENT)
+        running = self._program.layout.extent(machine.emulator.pc).start
+        roots = self._graph.ancestors([running]).intersection(self._graph.entry_points())
+        if len(roots) != 1 or machine.emulator.sp not in areas.stack:
+            return {}
+        self._setup.runs_kernels = True
+        depth = depth_of_run(machine, machine.first_frame)
+        self._setup.runs_kernels = False
+        return {roots.pop(): depth}
 
     def _arena_of(self, observation: Observation) -> Construction:
         memory, (start, end, *_) = self._device.memory, observation.arena

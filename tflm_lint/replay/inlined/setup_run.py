@@ -51,6 +51,7 @@ class InlinedSetupRun:
 
     def __init__(self, device: Device, graph: SetupGraph, embedded: Sequence[ModelSource]) -> None:
         self.observations: list[Observation] = []
+        self.runs_kernels = False
         self.finder = Finder(device)
         self.additions = Additions(device)
         # Called where the firmware goes on to construct, to allocate or to invoke.
@@ -110,8 +111,9 @@ class InlinedSetupRun:
                 break
 
     def _skip_kernel(self) -> None:
-        self._machine.leave(0)
-        self.on_next_step()
+        if not self.runs_kernels:
+            self._machine.leave(0)
+            self.on_next_step()
 
     def _on_step(self) -> None:
         self._on_call(self._machine.emulator.return_address, most=_MOST_ARENAS)

@@ -13,7 +13,7 @@ from tflm_lint.rules.stack.wording import (
 
 @rule("error", needs_firmware=True)
 def stack_overflow(facts: Facts) -> Verdicts:
-    """A known call path, with interrupts on top, needs more stack than there is.
+    """A call path that the firmware is known to take needs more stack than there is.
 
     ## What it does
 
@@ -22,9 +22,10 @@ def stack_overflow(facts: Facts) -> Verdicts:
     compares the sum with the room that the stack really has: a task's size, or for the main stack
     the distance to whatever lies below it.
 
-    Only calls that the program is known to make count as proof. Where the excess rests on a pointer
-    with several candidates, or the bound is incomplete, the rule is unchecked. A `measured` figure
-    in `[[stack]]` counts when it is higher, and stands in for an incomplete bound.
+    Only calls that working firmware is known to make count as proof: error reports and the unused
+    branches of libraries do not. When the bound exceeds the room, inference is run in the emulator
+    and its real depth counts. If that fits, or the bound is incomplete, the rule is unchecked. A
+    `measured` figure in `[[stack]]` counts when it is higher, or when the bound is incomplete.
 
     ## Why it matters
 
@@ -36,7 +37,8 @@ def stack_overflow(facts: Facts) -> Verdicts:
     ## What a pass rests on
 
     Every stack has a known size, and its worst case fits: either a complete bound, or a `measured`
-    figure in `[[stack]]`. Every task that is started has a known function.
+    figure in `[[stack]]`. Every task that is started has a known function, and every call of
+    `Invoke()` lies on one of these stacks.
 
     ## Example
 

@@ -23,8 +23,8 @@ def stack_unbounded(facts: Facts) -> Verdicts:
 
     ## What it does
 
-    Names each function whose stack use could not be followed, and the `[calls]` entry that would
-    settle a pointer. The worst case in the report then covers only the paths that were followed,
+    Names each function whose stack use could not be followed, and the entry in `[calls]` or
+    `[recursion]` that would settle it. The worst case then covers only the paths followed,
     and `stack-overflow` is unchecked for that stack unless those paths already overflow it.
 
     ## Why it matters
@@ -34,7 +34,7 @@ def stack_unbounded(facts: Facts) -> Verdicts:
     ## What a pass rests on
 
     The code was decoded, and every call on every stack was followed to its end, with frames of
-    known size.
+    known size. `assumptions` in the JSON report lists what else the bound rests on.
 
     ## Example
 
@@ -75,9 +75,12 @@ def _completion_help(stack: Stack, gaps: list[Gap]) -> str:
         "measure the stack on a board, and give that as `measured` in a [[stack]] table with"
         f" `entry = {quoted(stack.name)}`"
     )
-    if not pointers:
-        return measure
-    return calls if all(gap.kind == "pointer" for gap in gaps) else f"{calls}; or {measure}"
+    recursive = [qualified_name(gap.function) for gap in gaps if gap.kind == "recursion"]
+    depths = ", ".join(f"`{_key(name)} = <depth>`" for name in recursive[:_MOST_NAMED])
+    ways = [calls] * bool(pointers) + [f"give depths under [recursion]: {depths}"] * bool(recursive)
+    if all(gap.kind in ("pointer", "recursion") for gap in gaps):
+        return "; and ".join(ways)
+    return "; or ".join(filter(None, ("; and ".join(ways), measure)))
 
 
 def _listed(gaps: list[Gap]) -> str:

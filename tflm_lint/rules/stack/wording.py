@@ -47,17 +47,19 @@ def overflows(stack: Stack) -> bool:
 
 
 def stack_problem(facts: Facts, stack: Stack, message: str, need: int, depth: Depth) -> Problem:
-    is_measured = need > depth.size
-    if is_measured:
-        notes = (f"this is the measured figure; the path shown needs {in_bytes(depth.size)}",)
-    else:
-        notes = (f"interrupts take up to {in_bytes(stack.interrupts)} of that",)
+    notes = []
+    if need > depth.size:
+        notes.append(f"this is the measured figure; the path shown needs {in_bytes(depth.size)}")
+    elif depth == stack.usage.bound and stack.interrupts:
+        notes.append(f"interrupts take up to {in_bytes(stack.interrupts)} of that")
+    if stack.replayed is not None:
+        notes.append(f"inference took it to {in_bytes(stack.replayed)} in the emulator")
     return Problem(
         message=message,
         help=_enlarging(facts, stack),
         subject=stack.name,
         site=Site(None if stack.is_declared else stack.creator or stack.entry, stack.location),
-        notes=notes if is_measured or stack.interrupts else (),
+        notes=tuple(notes),
         call_path=depth.path,
     )
 
