@@ -14,7 +14,7 @@ from tflm_lint.model.graph import Model
 from tflm_lint.replay.device import Device
 from tflm_lint.replay.machine import SLICE
 from tflm_lint.replay.recording import Outcome, Recording
-from tflm_lint.replay.results import Measurement
+from tflm_lint.replay.results import Measurement, StackUse
 from tflm_lint.replay.stack_depth import depth_of_call
 from tflm_lint.vocabulary import ARENA_ALIGNMENT
 
@@ -157,7 +157,7 @@ class _ArenaMeter:
         arena: dict[Role, int] = {"arena": self._arena.start, "size": size}
         return arena | {"second-arena": second.start, "second-size": len(second)}
 
-    def _stack(self) -> dict[int, int]:
+    def _stack(self) -> dict[int, StackUse]:
         """What `AllocateTensors()` and then `Invoke()` take."""
         device, depths = self._device, {}
         device.allocator_hooks.reset()

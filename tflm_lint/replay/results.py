@@ -7,6 +7,13 @@ from typing import NamedTuple
 from tflm_lint.linked.construction import Construction
 
 
+class StackUse(NamedTuple):
+    """The stack that a replayed call took."""
+
+    deepest: int = 0
+    usual: int = 0  # it is at least this deep for a quarter of a long run; 0 for a short one
+
+
 @dataclass(frozen=True)
 class Measurement:
     """One model put through the firmware's own `AllocateTensors()`."""
@@ -21,7 +28,9 @@ class Measurement:
     scratch: tuple[tuple[int, int, int], ...] = ()  # subgraph, operator index, bytes
     message: str | None = None  # what the runtime logged when allocation failed
     # Runs inference, which is slow, and gives the stack that some functions took, by address.
-    measure_stack: Callable[[], dict[int, int]] = field(default=dict, compare=False, repr=False)
+    measure_stack: Callable[[], dict[int, StackUse]] = field(
+        default=dict, compare=False, repr=False
+    )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from tflm_lint.arch.interface import Vectors
 from tflm_lint.code.program import Function, Program
 from tflm_lint.image.names import qualified_name
 
+CONTEXT_SWITCH = "context switch"
+
 
 class Interrupts:
     """The stack usage of an image's interrupt handlers."""
@@ -57,7 +59,7 @@ class Interrupts:
 
     def _on_task(self, saves_context: bool) -> Usage:
         if self._frame:
-            switch = Usage.of("context switch", self._frame.context_switch)
+            switch = Usage.of(CONTEXT_SWITCH, self._frame.context_switch)
             return self._entry + switch if saves_context else self._entry
         handlers = [self._program.function(handler) for handler in self._vectors.handlers]
         if not any(handler.moves_stack for handler in handlers):

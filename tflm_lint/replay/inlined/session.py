@@ -17,7 +17,7 @@ from tflm_lint.replay.inlined.objects import Allocator
 from tflm_lint.replay.inlined.setup_run import InlinedSetupRun, Observation
 from tflm_lint.replay.measure import is_conclusive, message_of
 from tflm_lint.replay.resolver import read_resolver
-from tflm_lint.replay.results import Measurement, ReplayedInterpreter
+from tflm_lint.replay.results import Measurement, ReplayedInterpreter, StackUse
 from tflm_lint.replay.setup_graph import SetupGraph
 from tflm_lint.replay.setup_run import copy_address
 from tflm_lint.replay.skipped_registrations import SkippedCode
@@ -79,7 +79,7 @@ class InlinedSession:
         supplied = (embedded if own and own.is_same_as(m) else None for m in self._supplied)
         return ReplayedInterpreter(construction, embedded, tuple(supplied))
 
-    def _stack(self, meter: Meter) -> dict[int, int]:
+    def _stack(self, meter: Meter) -> dict[int, StackUse]:
         """`Invoke()` is no function here, so this is for the task or `main` that runs it."""
         machine, areas = self._device.machine, self._device.memory.areas
         meter.rewind(len(areas.arena) - ARENA_ALIGNMENT)
