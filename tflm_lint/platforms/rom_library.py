@@ -5,7 +5,7 @@ import operator
 import re
 import struct
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from tflm_lint.arch.emulator import EmulationError
 from tflm_lint.arch.instructions import WORD
@@ -34,15 +34,19 @@ def arithmetic(takes: str, gives: str, function: Callable[..., float]) -> Routin
     words_in, words_out = (struct.Struct(f"<{s.size // WORD}I") for s in (operands, result))
     positions, takes_floats = range(operands.size // WORD), set(takes) == {"f"}
 
-    def compute(machine: Machine) -> None:
-        core = machine.emulator
-        uses_fpu = core.float_argument_count
-        words = map(core.float_argument if uses_fpu and takes_floats else core.argument, positions)
+    @lru_cache(maxsize=1 << 13)  # each trial of an arena's size repeats the same sums
+    def evaluate(*words: int) -> tuple[int, ...]:
         try:
             packed = result.pack(function(*operands.unpack(words_in.pack(*words))))
         except (ArithmeticError, ValueError, struct.error):
             packed = result.pack(math.inf if gives in "fd" else 0)
-        for position, word in enumerate(words_out.unpack(packed)):
+        return words_out.unpack(packed)
+
+    def compute(machine: Machine) -> None:
+        core = machine.emulator
+        uses_fpu = core.float_argument_count
+        words = map(core.float_argument if uses_fpu and takes_floats else core.argument, positions)
+        for position, word in enumerate(evaluate(*words)):
             if uses_fpu and gives == "f":
                 core.set_float_result(word)
             else:

@@ -19,7 +19,7 @@ from tflm_lint.arch.instructions import (
     add,
     copy,
 )
-from tflm_lint.arch.xtensa.encoding import EXTENSION, ILLEGAL, Op, ops_in
+from tflm_lint.arch.xtensa.encoding import EXTENSION, ILLEGAL, SIZES, Op, decode
 from tflm_lint.arch.xtensa.scan import scan
 from tflm_lint.image.firmware import Firmware
 
@@ -39,8 +39,8 @@ _WRITES_R = re.compile(
     r"xor|neg|abs|s[lr][la]i?|src|mul(16.|uh|sh)|saltu?|quo.|rem.|sext|clamps|m(in|ax)u?|extui"
     r"|mov(eqz|nez|ltz|gez|f|t)|rur|rfr|(round|u?trunc|floor|ceil)\.s"
 )
+_TRANSFERS = ("call", "ret", "jx", "rfe", "break", ILLEGAL)
 _TRAP = ("break", 1, 15)  # what GCC makes of `__builtin_trap()`
-_CHUNK = 256
 
 
 class Decoder:
@@ -59,15 +59,17 @@ class Decoder:
         self._loop_starts: dict[int, int] = {}  # by the end of each loop that has been decoded
 
     def decode(self, address: int, extent: range) -> Iterator[Instruction]:
-        while code := self._firmware.read(address, min(_CHUNK, extent.stop - address)):
-            start = address
-            for here, op in ops_in(code, start):
-                address = here + op.size
-                yield (instruction := self._instruction(here, op))
-                if address not in instruction.successors:
-                    return  # padding may follow, which would put the decoding out of step
-            if address == start:
-                return
+        code = self._firmware.read(address, extent.stop - address) or b""
+        offset, loop_starts = 0, self._loop_starts
+        while offset < len(code) and (end := offset + SIZES[code[offset] & 15]) <= len(code):
+            op, steps = _decoded(code[offset:end])
+            here, following, offset = address + offset, address + end, end
+            if steps is not None and following not in loop_starts:
+                yield Instruction(here, steps, (following,))
+                continue
+            yield (instruction := self._instruction(here, op))
+            if following not in instruction.successors:
+                return  # padding may follow, which would put the decoding out of step
 
     def scan_branches(self, code: bytes) -> Iterator[tuple[int, int]]:
         """Only calls: windowed code cannot jump to another function. `code` starts at a word."""
@@ -122,6 +124,13 @@ def _call(address: int, op: Op) -> Instruction:
 
 
 @lru_cache(maxsize=1 << 16)
+def _decoded(encoding: bytes) -> tuple[Op, tuple[Step, ...] | None]:
+    """With the steps of an instruction that goes on to the next, and does the same anywhere."""
+    op = decode(int.from_bytes(encoding, "little"))
+    is_plain = op.reach is None and not op.name.startswith(_TRANSFERS)
+    return op, _steps(op) if is_plain else None
+
+
 def _steps(op: Op) -> tuple[Step, ...]:
     name, r, s, t = op.name, _A[op.r], _A[op.s & 15], _A[op.t]
     if name in ("mov", "movsp", "addi"):
