@@ -72,7 +72,6 @@ NEAREST = FLOAT["RESIZE_NEAREST_NEIGHBOR"].with_options(half_pixel_centers=True)
     [
         (FLOAT["REVERSE_V2"], "2025-07-09", "2025-07-10", "op-unsupported"),
         (INT16["EXPAND_DIMS"], "2024-05-23", "2024-05-24", "op-type-unsupported"),
-        (NEAREST, "2026-02-09", "2026-02-10", "op-wrong-result"),
         (cases("FLOAT32", (1, 2, 2, 2, 4))["LESS"], "2026-06", "2026-07", "op-limit-exceeded"),
     ],
 )
@@ -80,6 +79,12 @@ def test_each_kind_of_gap_closes_on_its_day(case, last_bad, first_good, rule, tm
     model = case.builder().save(tmp_path / "model.tflite")
     assert fired(check(model, runtime=last_bad)) == [(rule, "error")]
     assert fired(check(model, runtime=first_good)) == []
+
+
+def test_a_resize_that_is_off_by_half_a_pixel_is_a_warning(tmp_path):
+    model = NEAREST.builder().save(tmp_path / "model.tflite")
+    assert fired(check(model, runtime="2026-02-09")) == [("op-wrong-result", "warning")]
+    assert fired(check(model, runtime="2026-02-10")) == []
 
 
 def test_enlarging_by_a_whole_factor_was_always_right(tmp_path):

@@ -43,8 +43,9 @@ def dated_defects(facts: Facts, deployment: Deployment) -> Iterator[Defect]:
         gap = limitation.gaps[0]
         if facts.build and (gap.outcome == "missing" or not limitation.is_certain):
             continue
-        doubt = "a part of that period can run it"
-        is_fork = facts.build and facts.build.is_fork
+        doubt = gap.mitigation if limitation.is_certain else "a part of that period can run it"
+        if facts.build and facts.build.is_fork:
+            doubt = "it is a fork"
         yield Defect(
             _KINDS[gap.outcome],
             gap.operator,
@@ -52,7 +53,7 @@ def dated_defects(facts: Facts, deployment: Deployment) -> Iterator[Defect]:
             remedy_for(limitation, deployment),
             limitation.operators,
             "allocate" if gap.outcome in ("missing", "refused") else "invoke",
-            doubt="it is a fork" if is_fork else None if limitation.is_certain else doubt,
+            doubt=doubt,
             notes=tuple(map(describe_gap, limitation.gaps[1:])),
         )
 

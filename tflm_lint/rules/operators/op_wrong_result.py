@@ -25,8 +25,10 @@ def op_wrong_result(facts: Facts) -> Verdicts:
     Results that differ only by rounding do not count.
 
     It is a warning where the harm is not certain: an overrun that reaches no tensor which is still
-    needed, a defect that is known only from the library's source, or a defect of a library of
-    which the firmware has another version.
+    needed, a resize that samples half a pixel away, a defect that is known only from the library's
+    source, or a defect of a library of which the firmware has another version. So is
+    esp-tflite-micro's int16 `FULLY_CONNECTED` with per-channel weights, though it returns zeros:
+    raise the rule's level in `[rules]` to fail on all of these.
 
     ## Why it matters
 

@@ -48,6 +48,7 @@ class Gap(NamedTuple):
     remedy: str | None = None  # how to avoid the feature
     library: str = ""  # the start of the names of the kernel libraries that it concerns
     closed_by: date | None = None  # where only a later copy shows the gap closed
+    mitigation: str | None = None  # why firmware may work in spite of it, which makes it a warning
 
     @property
     def closed(self) -> date:
@@ -280,13 +281,14 @@ _FEATURES = (
         lambda node: node["i2"].type != "FLOAT32" and activation_clips(node),
         _CLIP_APART,
     ),
-    *_gaps(
+    Gap(
         "RESIZE_NEAREST_NEIGHBOR",
-        "..2026-02-10",
+        Period(before=date(2026, 2, 10)),
         "wrong",
         "with half_pixel_centers",
         _centers_matter,
         "enlarge by a whole factor, or resize with bilinear interpolation",
+        mitigation="it samples at most one pixel away, which many networks tolerate",
     ),
     *_gaps(
         "BATCH_MATMUL",
