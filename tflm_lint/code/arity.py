@@ -74,14 +74,19 @@ class Arity:
     def _read_at_entry(self, function: int) -> int:
         """Up to the last argument register that its first block reads before writing."""
         instructions, address = self._program.body(function).instructions, function
-        written, count = set(), 0
+        written, count, registers = set(), 0, self._registers
+        if self._program.arch.prologue and (first := instructions.get(function)):
+            # Turning a register window renames every argument, and reads none.
+            renamed = {step.left: step.register for step in first.steps}
+            registers = tuple(renamed.get(register, register) for register in registers)
+            address = first.successors[0] if first.successors else function
         while (instruction := instructions.get(address)) and instruction.control == "next":
             for operation, register, left, right in instruction.steps:
                 is_store = operation.startswith("store")
                 # A push may only make room, or save what a variadic function might have been given.
                 read = (left, right, register if is_store and left != STACK_POINTER else None)
-                unwritten = (r for r in read if r in self._registers and r not in written)
-                count = max([count, *(self._registers.index(str(r)) + 1 for r in unwritten)])
+                unwritten = (r for r in read if r in registers and r not in written)
+                count = max([count, *(registers.index(str(r)) + 1 for r in unwritten)])
                 written |= set() if is_store else {register}
             if len(instruction.successors) != 1 or instruction.successors[0] <= address:
                 break

@@ -4,6 +4,7 @@ import struct
 
 from tests.support import xtensa_programs as x
 from tests.support.paths import REAL_IMAGES, needs_real_images
+from tflm_lint.code.arity import Arity
 from tflm_lint.code.call_frames import frame_sizes
 from tflm_lint.code.program import Program
 from tflm_lint.image.firmware import Symbol
@@ -99,3 +100,8 @@ def test_the_scan_misses_no_call_and_no_literal():
         found = {function + offset + reach for scan in scans for offset, reach in scan}
         named = {i.target or i.literal for i in program.body(function).instructions.values()}
         assert named - {None} <= found, program.layout.name(function)
+
+
+def test_a_function_takes_only_the_arguments_that_it_reads():
+    arity = Arity(program_with(x.mov(8, 3), x.RETW))
+    assert (arity.taken(LEAF), arity.taken(CALLER)) == (0, 2)
