@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import flash_builder
 from tests.support.command import run
 from tests.support.elf_builder import FLASH, ElfBuilder, image_with
 from tests.support.paths import FIRMWARE, MODELS
@@ -115,3 +116,10 @@ def test_the_board_comes_from_the_projects_own_files(file, text, image, target):
     if image:
         copy(FIRMWARE / "healthy.elf", image)
     assert init().target == target
+
+
+def test_a_flash_image_is_taken_where_there_is_no_elf_image(tmp_path):
+    image = tmp_path / "app.hex"
+    image.write_bytes(flash_builder.FORMATS["hex"](*flash_builder.loaded(FIRMWARE / "healthy.elf")))
+    copy(FIRMWARE / "healthy.map", image.with_suffix(".map"))
+    assert init().firmware == Path(image.name)

@@ -8,13 +8,14 @@ import click
 import pytest
 
 from tests.support.command import run, write_config
-from tests.support.paths import FIRMWARE, MODELS
+from tests.support.paths import FIRMWARE, MODELS, REAL_IMAGES, needs_real_images
 from tflm_lint import check
 from tflm_lint.output.formats import render_check
 from tflm_lint.output.wrapping import listed, wrapped
 from tflm_lint.report import Frame
 
 MNIST = MODELS / "case_mnist_int8.tflite"
+REAL = sorted(path for path in REAL_IMAGES.glob("*") if path.suffix in (".elf", ".bin", ".uf2"))
 TOO_SMALL = FIRMWARE / "arena_too_small.elf"
 
 
@@ -140,3 +141,20 @@ def test_the_arena_to_declare_passes():
     size = re.search(r"tensor_arena\[(\d+) \* 1024\]", out)[1]
     assert run("check", MNIST, "--target=nano33ble", f"--arena-size={size}K", "--strict").code == 0
     assert len(out.splitlines()) <= 16
+
+
+def test_a_passing_check_is_cut_down_to_one_screen(failing):
+    warning = replace(failing.findings[0], level="warning")
+    warnings = tuple(replace(warning, rule=f"rule-{n}") for n in range(6))
+    shown = text(replace(failing, findings=warnings, passed=True))
+    assert len(shown.splitlines()) <= 40
+    assert shown.count("= help:") == 6
+
+
+@needs_real_images
+@pytest.mark.parametrize("image", REAL, ids=lambda path: path.stem)
+def test_a_healthy_published_image_fits_one_screen(image):
+    result = run("check", image)
+    lines = result.out.splitlines()
+    assert max(map(len, lines)) <= 160
+    assert len(lines) <= 40 or result.code == 1

@@ -24,6 +24,7 @@ from tflm_lint.model.source import ModelSource
 from tflm_lint.source.tree import files_under
 
 _IMAGE_SUFFIXES = (".elf", ".axf", ".out")
+_FLASH_IMAGE_SUFFIXES = (".bin", ".hex", ".uf2")
 _MOST_IMAGES_TRIED = 20
 _MOST_MODELS = 100
 
@@ -76,7 +77,8 @@ def _given(inputs: Inputs) -> _Project:
 
 def _discovered() -> _Project:
     paths = [Path(path) for path in files_under(Path())]
-    images = (path for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES)
+    images = [path for path in paths if path.suffix.lower() in _IMAGE_SUFFIXES]
+    images += [path for path in paths if path.suffix.lower() in _FLASH_IMAGE_SUFFIXES]
     # A build also links bootloaders and the compiler's test programs.
     firmware = next(
         (

@@ -20,26 +20,39 @@ from tflm_lint.report import Finding, Report
 
 _NARROWEST, _WIDEST = 72, 160
 _CAVEAT_LINES = 2
+_ONE_SCREEN = 40  # a check that passes is cut down to this many lines, where that can be done
 
 
 def render(report: Report, detail: str, width: int | None) -> str:
     printer = FindingPrinter(max(_NARROWEST, min(width or _WIDEST, _WIDEST)), detail == "verbose")
     if detail == "quiet":
-        failing = [finding for finding in report.findings if report.fails_on(finding)]
-        blocks = [*printer.blocks(failing), list(_blocking(report, printer))]
-        blocks.append([] if report.passed else [_verdict(report)])
-    else:
-        alone = () if report.has_firmware else report.deployments
-        blocks = [
-            *(list(short_answer(report, d, printer.width, printer.verbose)) for d in alone),
-            *_findings(report.findings, printer),
-            list(_blocking(report, printer)),
-            list(_caveats(report, printer)),
-            list(_changes(report, printer)),
-            _memory(report, printer),
-        ]
-        next(filter(None, reversed(blocks[-3:])), blocks[-1]).append(_verdict(report))
+        return _joined(_failures(report, printer))
+    text = _joined(_everything(report, printer))
+    if report.passed and not printer.verbose and text.count("\n") > _ONE_SCREEN:
+        return _joined(_everything(report, printer._replace(is_brief=True)))
+    return text
+
+
+def _joined(blocks: Sequence[list[str]]) -> str:
     return "\n".join("\n".join(block) + "\n" for block in blocks if block)
+
+
+def _failures(report: Report, printer: FindingPrinter) -> list[list[str]]:
+    failing = [finding for finding in report.findings if report.fails_on(finding)]
+    verdict = [] if report.passed else [_verdict(report)]
+    return [*printer.blocks(failing), list(_blocking(report, printer)), verdict]
+
+
+def _everything(report: Report, printer: FindingPrinter) -> list[list[str]]:
+    alone = () if report.has_firmware else report.deployments
+    blocks = [
+        *(list(short_answer(report, d, printer.width, printer.verbose)) for d in alone),
+        *_findings(report.findings, printer),
+        list(_blocking(report, printer)),
+    ]
+    ending = [list(_caveats(report, printer)), list(_changes(report, printer))]
+    *ending, last = [block for block in (*ending, _memory(report, printer)) if block] or [[]]
+    return [*blocks, *ending, [*last, _verdict(report)]]
 
 
 def _findings(findings: Sequence[Finding], printer: FindingPrinter) -> Iterator[list[str]]:

@@ -23,6 +23,7 @@ class FindingPrinter(NamedTuple):
 
     width: int
     verbose: bool
+    is_brief: bool = False  # without quoted source and notes
 
     def blocks(self, findings: Sequence[Finding]) -> list[list[str]]:
         """Runs of lines to be set apart. Notes ask for no action, and share one run."""
@@ -58,6 +59,9 @@ class FindingPrinter(NamedTuple):
         place = printable(position(finding.location))
         yield from self.heading(finding.level, _title(finding), finding.message)
         yield f"{gutter}{_margin('-->')} {self._fitted(place, len(gutter) + 4)}"
+        if self.is_brief:
+            yield from self.aside("help", finding.help, gutter)
+            return
         if finding.location.source_line:
             yield from self._quoted_line(finding, gutter)
         elif finding.label:
@@ -104,9 +108,10 @@ class FindingPrinter(NamedTuple):
     def _others(self, first: Finding, *others: Finding) -> Iterator[str]:
         """The rest of a rule's findings. Every error keeps its place and its fix."""
         if first.level != "error":
-            for other in others[:_LIKE_WARNINGS_SHOWN]:
+            shown = 0 if self.is_brief else _LIKE_WARNINGS_SHOWN
+            for other in others[:shown]:
                 yield from self.aside("also", other.message)
-            if rest := others[_LIKE_WARNINGS_SHOWN:]:
+            if rest := others[shown:]:
                 yield from self.aside("also", listed(_subjects(rest), self.width - 12))
             return
         for other in others:
@@ -121,6 +126,8 @@ class FindingPrinter(NamedTuple):
         if others:
             message += f"; likewise {listed(_subjects(others), self.width // 2)}"
         yield from self.heading("note", title, message)
+        if self.is_brief:
+            return
         more = f" (and so on for {counted(len(others), 'other')})" if others else ""
         yield from self.aside("help", first.help + more)
 

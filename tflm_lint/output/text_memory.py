@@ -1,5 +1,6 @@
 """The table of memory use that ends a check's text."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from tflm_lint.core.sizes import in_bytes
@@ -22,23 +23,26 @@ def memory_table(report: Report, verbose: bool) -> Iterator[str]:
         if s.worst_case is not None
     ]
     for group in ([r for r in regions if r[0] == "ram"], [r for r in regions if r[0] != "ram"]):
-        rows += group if verbose else _fullest(group)
-    rows += stacks if verbose else _fullest(stacks)
+        rows += group if verbose else _fullest(group, max(group, key=_used, default=None))
+    rows += stacks if verbose else _fullest(stacks, next(iter(stacks), None))
     yield from columns((_cells(row, verbose) for row in rows), "<<><>><")
     if hidden := len(report.deployments) + len(regions) + len(stacks) - len(rows):
-        yield f"  and {hidden} more with less in them (--verbose shows all)"
+        yield f"  and {hidden} more (--verbose shows all)"
 
 
 def _stack_remark(complete: bool) -> str:
     return "worst case" if complete else "at least; the bound is incomplete"
 
 
-def _fullest(rows: Sequence[_Row]) -> list[_Row]:
-    """The row that uses the most bytes, and those nearest to full, in their own order."""
-    if len(rows) <= _ROWS_OF_A_KIND + 1:
+def _used(row: _Row) -> int:
+    return row[2] or 0
+
+
+def _fullest(rows: Sequence[_Row], main: _Row | None) -> list[_Row]:
+    """The main row and those nearest to full, in their own order."""
+    if len(rows) <= _ROWS_OF_A_KIND:
         return list(rows)
-    largest = max(rows, key=lambda row: row[2] or 0)
-    by_share = sorted(rows, key=lambda row: (row != largest, -(row[2] or 0) / (row[3] or 1)))
+    by_share = sorted(rows, key=lambda row: (row != main, -_used(row) / (row[3] or math.inf)))
     return [row for row in rows if row in by_share[:_ROWS_OF_A_KIND]]
 
 
