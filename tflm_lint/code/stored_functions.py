@@ -137,7 +137,12 @@ class StoredFunctions:
         }
         functions = (self._facts.keys() & program.layout.functions.keys()) - used - methods
         public = (function for function in functions if not self._exclusions.is_private(function))
-        return set(filter(self._addresses.is_taken, public))
+        return {f for f in public if self._addresses.is_taken(f) and not self._is_long_call(f)}
+
+    def _is_long_call(self, function: int) -> bool:
+        """Whether code that loads a function's address does so to call it."""
+        users = self._addresses.users(function + self._program.arch.code_bit)
+        return any(function in self._program.callees(user) for user in users)
 
     def is_followed(self, table: int) -> bool:
         """Whether anything is seen to hold or use a table's address."""

@@ -44,8 +44,6 @@ class Zephyr(Platform):
     pools = {"kheap__system_heap": ("CONFIG_HEAP_MEM_POOL_SIZE", "k_")}
     allocators = {"k_malloc": (0,), "k_calloc": (0, 1), "k_aligned_alloc": (1,)}
     library_prefixes = ("z_", "k_", "sys_", "arch_", "net_buf_", "bt_", "log_", "mpsc_")
-    # What logging and assertions call can log in turn, but only when it fails itself.
-    recursion = {"assert_print": 1, "z_log_msg_alloc": 2, "z_impl_z_log_msg_static_create": 2}
     fatal = ("z_fatal_error",)
     vectors = VectorSymbols(tables=["_vector_table"])
     skipped_in_replay = ("k_free", "printk")
