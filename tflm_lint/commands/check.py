@@ -94,6 +94,7 @@ def check(
     locator = SourceLocator(inputs.firmware, root, main_input, settings.path, bool(source_root))
     judgement = judge(with_source_facts(facts, locator), locator)
     findings, substitutions = with_fixes(facts, locator, judgement.findings, judgement.requests)
+    required = settings.locations.get("require")
     report = replace(
         report,
         findings=mark_new(findings, earlier) if earlier else findings,
@@ -105,7 +106,9 @@ def check(
         category=category,
         stamp=dict(stamp or {}),
         margins=with_proof(report, judgement.results),
-        policy_location=locator.enrich(settings.locations.get("require")),
+        policy_location=locator.enrich(required)
+        if required or not strict
+        else locator.fallback(concerns_the_link=False),
     )
     failed = report.blocking_unchecked or any(map(report.fails_on, report.findings))
     return replace(report, passed=not failed)

@@ -171,6 +171,8 @@ def _deployment(deployment: DeploymentSummary) -> Iterator[Content]:
         rows.append(("Arena", f"{arena.name or ''} {in_bytes(arena.size)}, {arena.storage}{at}"))
     if need:
         ends = f"head {size_or_unknown(need.head)}, tail {size_or_unknown(need.tail)}"
+        if need.head is not None and (rest := need.minimum - need.head - (need.tail or 0)):
+            ends += f", {in_bytes(rest)} for planning and alignment"
         rows.append(("Need", f"{in_bytes(need.minimum)} ({ends})"))
         rows.append(("Basis", f"{need.basis}: {_BASES[need.basis]}"))
     if deployment.measured is not None:
