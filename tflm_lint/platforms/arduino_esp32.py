@@ -9,7 +9,7 @@ class ArduinoEsp32(Platform):
 
     markers = ("_Z8loopTask", "loopTask", "ps_malloc", "ps_calloc")
     priority = 3
-    thread_settings = {"loopTask": Setting("ARDUINO_LOOP_STACK_SIZE")}
+    thread_settings = {"loopTask": Setting("ARDUINO_LOOP_STACK_SIZE", creator="app_main")}
     allocators = {"ps_malloc": (0,), "ps_calloc": (0, 1)}
 
     def capabilities(

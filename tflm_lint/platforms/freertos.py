@@ -35,6 +35,7 @@ class FreeRtos(Platform):
         "prvIdleTask": Setting("configMINIMAL_STACK_SIZE"),
         "prvTimerTask": Setting("configTIMER_TASK_STACK_DEPTH"),
     }
+    kernel_threads = ("prvIdleTask", "prvTimerTask")
     thread_deleters = ("vTaskDelete",)
     pools = {"ucHeap": ("configTOTAL_HEAP_SIZE", "pvPort")}
     allocators = {"pvPortMalloc": (0,), "pvPortCalloc": (0, 1)}

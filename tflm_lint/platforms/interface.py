@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflm_lint.arch.interface import VectorSymbols
+from tflm_lint.arch.interface import ExceptionFrame, Vectors, VectorSymbols
 from tflm_lint.core.sizes import align_up
 from tflm_lint.core.spans import Span
 from tflm_lint.image.firmware import Firmware, LinkRegion
@@ -49,6 +49,7 @@ class Setting(NamedTuple):
 
     name: str
     extra: int = 0  # the bytes that the SDK adds to its value
+    creator: str = ""  # a pattern in the name of the function that creates the thread
 
 
 class Thread(NamedTuple):
@@ -131,6 +132,7 @@ class Platform:
     scheduler_starts: Names = ()  # these never return, although their code seems to
     boot_stack_resets: Names = ()  # a scheduler with one of these gives main's frames to interrupts
     thread_settings: Mapping[str, Setting] = {}  # for the kernel's own threads, by their entries
+    kernel_threads: Names = ()  # the entries of those without which the scheduler does not start
     thread_deleters: Names = ()  # these give a thread's stack back to the heap
     stack_word: int | None = None  # the bytes in a creator's "word", if not the CPU's
 
@@ -166,6 +168,7 @@ class Platform:
     variable_frames: Mapping[str, int] = {}  # the most that a function takes with `alloca`
     library_prefixes: Names = ()  # how its functions' names start; their branches prove nothing
     catching: Names = ()  # a function that calls one of these catches C++ exceptions
+    logs_only_failures: Names = ()  # how the names of the functions start that log nothing else
     fatal: Names = ()  # these report that the program has failed
     throwing: Names = ()
     vectors = VectorSymbols()
@@ -194,6 +197,22 @@ class Platform:
 
     def guarded_floor(self, stack: Span) -> int | None:
         """The lowest address that a stack of the link's may use, if the hardware guards it."""
+        return None
+
+    def interrupt_stack(self) -> tuple[Span, str] | None:
+        """One core's, and its setting, where `interrupt_stacks` cannot describe it."""
+        return None
+
+    def interrupt_handlers(self, origins: Origins) -> Vectors | None:
+        """The handlers, where the SDK dispatches to them from the CPU's vectors."""
+        return None
+
+    def exception_frame(self) -> ExceptionFrame | None:
+        """What such a dispatcher saves on the stack that it interrupts."""
+        return None
+
+    def rom_frame(self, name: str) -> int | None:
+        """The most stack that a routine outside the image takes."""
         return None
 
     def heap(self) -> HeapBounds | None:

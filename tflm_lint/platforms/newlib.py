@@ -25,6 +25,7 @@ class Newlib(Platform):
         "__srefill_r": ("__sread",),
         "_fclose_r": ("__sclose",),
         **dict.fromkeys(("_fseeko_r", "_ftello_r"), ("__sseek",)),
+        "_reclaim_reent": ("_cleanup_r", "cleanup_stdio", "esp_cleanup_r"),
         "exit": ("_cleanup_r", "stdio_exit_handler"),
         **dict.fromkeys(("_mbtowc_r", "_wctomb_r", "_mbrtowc_r", "_wcrtomb_r"), _CONVERSIONS),
         **dict.fromkeys(("_vfprintf_r", "_vfiprintf_r", "_wcsnrtombs_l"), _CONVERSIONS),
@@ -43,6 +44,8 @@ class Newlib(Platform):
         super().__init__(firmware)
         if any(map(firmware.symbol, _OWN_STREAMS)):  # such streams have other functions
             self.callees = {}
+        if not firmware.symbol("__sbprintf"):  # a map leaves out this static function
+            self.recursion = self.recursion | {"_vfprintf_r": 2, "_vfiprintf_r": 2}
 
     def allocator(self, prefix: str) -> Allocator | None:
         if not prefix and self.firmware.symbol("__malloc_av_"):

@@ -17,4 +17,5 @@ class Picolibc(Platform):
         for pointer in filter(None, map(self.firmware.symbol, ("stdout", "stderr"))):
             if stream := self.firmware.symbol_at(site.program.layout.word(pointer.address) or 0):
                 functions.update(site.origins.tables.functions_in(stream.address, stream.end))
+        functions -= {self.firmware.address_of("__bufio_get")}
         return Destinations.of(functions, is_exact=False) if functions else None

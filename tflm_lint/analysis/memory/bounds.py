@@ -55,6 +55,8 @@ def memory_bounds(firmware: Firmware) -> Bounds:
     )
     main = _thread_stack(firmware, platforms.table(lambda p: p.main_stacks))
     interrupts = _thread_stack(firmware, platforms.table(lambda p: p.interrupt_stacks))
+    if own := platforms.first(lambda p: p.interrupt_stack()):
+        interrupts = _fixed_stack(*own)
     heap, stack = platforms.first(lambda p: p.heap()), None
     if all(platform.has_boot_stack for platform in platforms):
         stack = _boot_stack(firmware)
@@ -66,7 +68,7 @@ def memory_bounds(firmware: Firmware) -> Bounds:
     second = _thread_stack(firmware, platforms.table(lambda p: p.second_core_stacks))
     second = _with_room(firmware, second, heap) if second and second.reserved else None
     stack = _with_room(firmware, stack, heap, second) if stack else None
-    return Bounds(main or stack, (interrupts or stack) if main else None, heap, pools, second)
+    return Bounds(main or stack, interrupts or (stack if main else None), heap, pools, second)
 
 
 def _with_room(

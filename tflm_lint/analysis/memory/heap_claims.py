@@ -175,7 +175,7 @@ class Requests:
         if program is None:
             return []
         running = [entry for entry in entries if caller in program.reachable_from([entry])]
-        kernel = self._platforms.table(lambda p: p.thread_settings)
+        kernel = self._platforms.all(lambda p: p.kernel_threads)
         needed = [e for e in entries if without_suffix(program.layout.name(e)) in kernel]
         return [*running, *needed] if len(running) == 1 else []
 

@@ -1,5 +1,6 @@
 """Finds each stack of an image, and puts together what runs on it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -62,7 +63,9 @@ class _Analysis:
         kernels = Kernels(program, build, deployments)
         self._platforms = platforms = platforms_of(program.firmware)
         symbols = zip(*(platform.vectors for platform in platforms), strict=True)
-        vectors = program.arch.vectors(origins, VectorSymbols(*([*chain(*s)] for s in symbols)))
+        vectors = platforms.first(lambda p: p.interrupt_handlers(origins)) or program.arch.vectors(
+            origins, VectorSymbols(*([*chain(*s)] for s in symbols))
+        )
         self._in_main_thread = platforms.all(lambda p: p.main_thread)
         self._program = program
         self._config, self._deployments = config, deployments
@@ -131,6 +134,11 @@ class _Analysis:
             start_up = self._tree.usage(self._reset, elsewhere) if self._reset else Usage()
             stack = Stack(INTERRUPTS, None, start_up | nested, nested.bound.size)
             yield _in_bounds(stack, bounds.interrupt_stack)
+        elif (
+            bounds.interrupt_stack and not bounds.stack
+        ):  # start-up code runs on the boot ROM's stack
+            stack = Stack(INTERRUPTS, None, nested, nested.bound.size)
+            yield _in_bounds(stack, bounds.interrupt_stack)
         elif (entry := self._function("main") if self._reset is None else self._reset) is not None:
             usage = self._from_reset(entry) + nested
             stack = Stack(MAIN, self._program.layout.name(entry), usage, nested.bound.size)
@@ -163,6 +171,8 @@ class _Analysis:
         setting = self._platforms.table(lambda p: p.thread_settings).get(
             qualified_name(without_suffix(symbol))
         )
+        if setting and not re.search(setting.creator, task.creator or ""):
+            setting = None  # the application's own function of that name
         stack = Stack(
             name=qualified_name(symbol),
             entry=symbol,

@@ -164,6 +164,7 @@ class CallTree:
         name, function = self._name(visit.function), self.program.function(visit.function)
         node = Node(function.frame)
         if self.code.ends_the_program(visit.function):
+            node.frame = 0
             node.assumptions.add(_NO_EXCEPTION if self.code.throws(visit.function) else _NO_FAILURE)
             return node
         if len(self.nodes) > _MOST_NODES:

@@ -9,6 +9,7 @@ from tflm_lint.analysis.stacks.results import Depth, Gap, Usage
 from tflm_lint.arch.interface import Vectors
 from tflm_lint.code.program import Function, Program
 from tflm_lint.image.names import qualified_name
+from tflm_lint.platforms.detect import platforms_of
 
 CONTEXT_SWITCH = "context switch"
 
@@ -21,7 +22,9 @@ class Interrupts:
         self._tree = tree
         self._vectors = vectors
         self._nesting = nesting
-        self._frame = frame = program.arch.exception_frame(program.firmware.architecture)
+        self._frame = frame = platforms_of(program.firmware).first(
+            lambda p: p.exception_frame()
+        ) or program.arch.exception_frame(program.firmware.architecture)
         self._entry = Usage.of(frame.name, frame.size, frame.least) if frame else Usage()
 
     @cached_property

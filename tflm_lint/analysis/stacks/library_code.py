@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tflm_lint.arch.instructions import WORD
 from tflm_lint.code.origins import Origins
+from tflm_lint.code.program import Call
 from tflm_lint.core.graphs import reachable
 from tflm_lint.image.names import qualified_name, words_of
 from tflm_lint.linked.namespace import is_tflm
@@ -15,6 +16,7 @@ from tflm_lint.platforms.detect import platforms_of
 _REPORTS = re.compile(
     r"\w*printf|print(k|ln)?|f?puts|logs?|report|err(or)?|fail(ed|ure)?|assert|warn(ing)?"
 )
+_LONGEST_FAILURE = 8  # instructions from a message to the call that ends the program
 
 
 class LibraryCode:
@@ -25,8 +27,10 @@ class LibraryCode:
         self._program, self._name = program, program.layout.name
         self._platforms = platforms = platforms_of(program.firmware)
         self._fatal = frozenset(platforms.all(lambda p: p.fatal))
+        self._crash_handlers = frozenset(platforms.all(lambda p: p.vectors.crash_handlers))
         self._throwing = frozenset(platforms.all(lambda p: p.throwing))
         self._private_classes = platforms.table(lambda p: p.private_classes)
+        self._quiet = tuple(platforms.all(lambda p: p.logs_only_failures))
         self._prefixes = tuple(platforms.all(lambda p: p.library_prefixes))
 
     def is_library(self, function: int) -> bool:
@@ -47,6 +51,25 @@ class LibraryCode:
     def is_report(self, function: int) -> bool:
         return any(map(_REPORTS.fullmatch, words_of(self._name(function))))
 
+    def reports_failure(self, call: Call) -> bool:
+        """Whether an SDK logs here only once it has failed, as just before it aborts."""
+        if not self._quiet:
+            return False
+        target = call.target if call.target is not None else self._program.pointer(call)
+        if not isinstance(target, int) or not self.is_report(target) or self.is_failure(target):
+            return False
+        if self._name(call.caller).startswith(self._quiet):
+            return True
+        calls = {each.address: each for each in self._program.function(call.caller).calls}
+        instructions, address = self._program.body(call.caller).instructions, call.address
+        for _ in range(_LONGEST_FAILURE):
+            if address not in instructions or len(instructions[address].successors) != 1:
+                return False
+            (address,) = instructions[address].successors
+            if address in calls:
+                return self.ends_the_program(calls[address].target or 0)
+        return False
+
     def is_failure(self, function: int) -> bool:
         return self._name(function) in self._fatal or self.throws(function)
 
@@ -57,6 +80,8 @@ class LibraryCode:
         """What such a function calls can no longer harm firmware that works, and is left out."""
         if self.throws(function):
             return not self.catchers
+        if self._name(function) in self._crash_handlers:
+            return True
         return self._name(function) in self._fatal and not self._program.may_return(function)
 
     @cached_property

@@ -1,8 +1,9 @@
 """Decides where a call through a pointer goes, by the surest evidence that there is."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
+from operator import or_
 from typing import NamedTuple
 
 from tflm_lint.analysis.stacks.kernels import LAYER, Kernels
@@ -64,8 +65,10 @@ class Pointers:
 
     def destinations(self, call: Call, scope: Scope, place: Place) -> Destinations | None:
         """None when the call could go anywhere."""
+        if self.code.reports_failure(call):
+            return Destinations()
         if call.target is not None:
-            return Destinations(frozenset([call.target]))
+            return self._in_rom(call.target) or Destinations(frozenset([call.target]))
         found = Destinations()
         for pointer in alternatives(self._program.pointer(call)):
             each = self._destinations(call, pointer, scope, place)
@@ -125,6 +128,8 @@ class Pointers:
     def _destinations(
         self, call: Call, pointer: Value, scope: Scope, place: Place
     ) -> Destinations | None:
+        if isinstance(pointer, int) and (routine := self._in_rom(pointer)):
+            return routine
         if role := self._tflm.kernel_role(call, pointer, place.layer):
             return self._kernels.called(role, place.level)
         is_own, site = is_tflm(self._name(call.caller)), self._site(call, pointer)
@@ -187,7 +192,7 @@ class Pointers:
     def _by_platform(self, site: PointerCall) -> Destinations | None:
         if (names := self._callee_names.get(site.caller)) is not None:
             symbols = filter(None, map(self._program.firmware.symbol, names))
-            return Destinations.of((symbol.address for symbol in symbols), is_exact=False)
+            return self._among({symbol.address for symbol in symbols}, is_exact=False)
         if registrars := self._callbacks.get(site.caller):
             return site.passed_to(registrars)
         return self._platforms.first(lambda p: p.destinations(site))
@@ -196,10 +201,25 @@ class Pointers:
         found = self._origins.trace(pointer, scope)
         if found is None:
             return None
-        functions = {self._program.layout.code_at(value) for value in found.values if value}
-        if None in functions:  # a routine in the chip's ROM, for one
+        code_at = self._program.layout.code_at
+        targets = {v if self._in_rom(v) else code_at(v) for v in found.values if v}
+        if None in targets:
             return None
-        return Destinations.of((f for f in functions if f is not None), found.is_exact)
+        return self._among({target for target in targets if target is not None}, found.is_exact)
+
+    def _among(self, targets: set[int], is_exact: bool) -> Destinations:
+        routines = {target: rom for target in targets if (rom := self._in_rom(target))}
+        if not routines:
+            return Destinations.of(targets, is_exact)
+        return reduce(
+            or_, routines.values(), Destinations(possible=frozenset(targets - routines.keys()))
+        )
+
+    def _in_rom(self, address: int) -> Destinations | None:
+        if address in self._program.layout.functions or self._program.firmware.section_at(address):
+            return None
+        frame = self._platforms.first(lambda p: p.rom_frame(self._name(address)))
+        return Destinations(allowance=frame) if frame else None
 
     def _within_tflm(self, call: Call, pointer: Value, place: Place) -> Destinations | None:
         if found := self._tflm.callback(call, pointer):

@@ -1,12 +1,16 @@
 import re
 from collections.abc import Sequence
 
-from tflm_lint.arch.interface import VectorSymbols
-from tflm_lint.core.sizes import KIB
+from tflm_lint.arch.instructions import WORD
+from tflm_lint.arch.interface import ExceptionFrame, Vectors, VectorSymbols
+from tflm_lint.arch.registry import arch_of
+from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.origins import Origins
+from tflm_lint.core.sizes import KIB, align_up
 from tflm_lint.core.spans import Span
-from tflm_lint.image.firmware import LinkRegion
-from tflm_lint.platforms.esp_idf import heap
-from tflm_lint.platforms.interface import Allocator, Block, HeapBounds, Platform, Windows
+from tflm_lint.image.firmware import Firmware, LinkRegion
+from tflm_lint.platforms.esp_idf import calls, heap
+from tflm_lint.platforms.interface import Allocator, Block, HeapBounds, Platform, Setting, Windows
 
 # Zephyr's script for these chips adds FLASH, which holds only load addresses.
 _CACHE_WINDOW = re.compile(r"iram0_2_seg|[id]rom\w*_seg|default_\w+_seg|ext\w*_seg|FLASH")
@@ -28,6 +32,14 @@ _ALLOWANCES = {
     "esp_psram_extram_reserve_dma_pool": ("the pool for DMA", 32 * KIB),
     "esp_spiram_reserve_dma_pool": ("the pool for DMA", 32 * KIB),
 }
+_TRAP_FRAME = 160  # what the RISC-V port saves; on Xtensa it is the CPU's usual frame
+# What a task's stack gives up to save coprocessors: an FPU, and on the S3 and P4 a vector unit.
+_FPU_AREA, _S3_AREA, _P4_AREA = 96, 320, 400
+_CRASHES = (
+    *("_panic_handler", "panic_handler", "panicHandler", "xt_unhandled_exception"),
+    *("task_wdt_timeout_abort", "task_wdt_timeout_abort_xtensa"),
+)
+_HOOKS = ("hook", "hook_for_cpu")
 
 
 class EspIdf(Platform):
@@ -40,10 +52,89 @@ class EspIdf(Platform):
     is_partitioned = True
     allocators = {name: sizes for name, (sizes, _) in _ALLOCATORS.items()}
     deallocators = ("heap_caps_free",)
-    fatal = ("esp_system_abort", "panicHandler", "xt_unhandled_exception")
-    vectors = VectorSymbols(crash_handlers=["_panic_handler"])
-    board_settings = {"sdkconfig": r'^CONFIG_IDF_TARGET="(?P<board>\w+)"'}
+    fatal = (
+        "esp_system_abort",
+        "_esp_error_check_failed",
+        "vApplicationStackOverflowHook",
+        *_CRASHES,
+    )
+    vectors = VectorSymbols(crash_handlers=_CRASHES)
     skipped_in_replay = ("heap_caps_free",)
+    callbacks = {
+        "esp_vApplicationIdleHook": {f"esp_register_freertos_idle_{hook}": 0 for hook in _HOOKS},
+        "esp_vApplicationTickHook": {f"esp_register_freertos_tick_{hook}": 0 for hook in _HOOKS},
+        **{
+            caller: {"vTaskSetThreadLocalStoragePointerAndDelCallback": 3}
+            for caller in ("prvDeleteTLS", "vPortTLSPointersDelCb", "vPortTCBPreDeleteHook")
+        },
+        "rtc_isr": {"rtc_isr_register": 0},
+        "esp_restart": {"esp_register_shutdown_handler": 0},
+    }
+    # The console is a driver that passes each operation on to another, through the file system.
+    recursion = {
+        f"console_{operation}": 1
+        for operation in ("open", "close", "read", "write", "fstat", "fcntl", "fsync", "access")
+    }
+    logs_only_failures = (
+        *("esp_task_wdt_", "task_wdt_", "esp_backtrace_print", "esp_intr_alloc"),
+        *("tlsf_", "assert_valid_block", "esp_cache_get_alignment", "esp_heap_adjust"),
+    )
+    thread_internals = ("esp_dport_access_int_init",)  # its task ends at once, and has a fixed size
+    library_prefixes = ("esp_", "heap_caps_", "multi_heap_", "tlsf_")
+
+    def __init__(self, firmware: Firmware) -> None:
+        super().__init__(firmware)
+        self.private_targets = ("_vector_table", "_mtvt_table", *calls.file_drivers(firmware))
+        extra = 0 if firmware.symbol("_printf_i") else 512  # unless `printf` is the small one
+        self.thread_settings = {
+            "main_task": Setting(
+                "CONFIG_ESP_MAIN_TASK_STACK_SIZE", extra, "esp_startup|start_cpu0"
+            ),
+            "timer_task": Setting(
+                "CONFIG_ESP_TIMER_TASK_STACK_SIZE", extra, "esp_timer|init_timer_task"
+            ),
+            "ipc_task": Setting("CONFIG_ESP_IPC_TASK_STACK_SIZE", creator="esp_ipc"),
+            "prvIdleTask": Setting("CONFIG_FREERTOS_IDLE_TASK_STACKSIZE"),
+            "prvTimerTask": Setting("CONFIG_FREERTOS_TIMER_TASK_STACK_DEPTH"),
+        }
+
+    def interrupt_stack(self) -> tuple[Span, str] | None:
+        firmware = self.firmware
+        stacks = (
+            firmware.area("port_IntStack", "port_IntStackTop")
+            or firmware.area("port_IntStack")
+            or firmware.area("xIsrStack")
+        )
+        if not stacks:
+            return None
+        per_core = filter(None, map(firmware.symbol, ("port_xSchedulerRunning", "pxCurrentTCB")))
+        cores = 2 if any(each.size == 2 * WORD for each in per_core) else 1
+        return Span.sized(stacks.start, stacks.size // cores), "CONFIG_FREERTOS_ISR_STACKSIZE"
+
+    def interrupt_handlers(self, origins: Origins) -> Vectors | None:
+        return calls.interrupt_handlers(origins) if self.interrupt_stack() else None
+
+    def exception_frame(self) -> ExceptionFrame | None:
+        """A task also gives up the ends of its stack, to thread-local data and the coprocessors."""
+        if not self.interrupt_stack():
+            return None
+        firmware = self.firmware
+        frame = arch_of(firmware).exception_frame(firmware.architecture)
+        if frame:
+            saved = _S3_AREA if firmware.symbol("Cache_Suspend_DCache") else _FPU_AREA
+        else:
+            saved = _P4_AREA if firmware.architecture.fpu in ("single", "double") else 0
+        local = firmware.area("_thread_local_start", "_thread_local_end") or firmware.area(
+            "_thread_local_data_start", "_thread_local_bss_end"
+        )
+        saved += align_up(local.size, 16) if local else 0
+        return ExceptionFrame("exception frame", frame.size if frame else _TRAP_FRAME, saved)
+
+    def rom_frame(self, name: str) -> int:
+        return calls.rom_frame(name)
+
+    def destinations(self, site: PointerCall) -> Destinations | None:
+        return calls.destinations(site)
 
     def heap(self) -> HeapBounds | None:
         """`_heap_end` is the end of an address window, not of RAM."""

@@ -1,0 +1,106 @@
+"""Where ESP-IDF's pointers lead, and what the routines in its chips' ROM take of a stack."""
+
+import re
+
+from tflm_lint.arch.interface import Vectors
+from tflm_lint.code.destinations import Destinations, PointerCall
+from tflm_lint.code.origins import Origins
+from tflm_lint.image.firmware import Firmware
+
+# The ROM is not in the image, so these are allowances. The first pattern that matches counts.
+_ROM_FRAMES = (
+    (r"mem\w+|str(?!to|n?dup|ftime)\w+|bzero|i?l?abs|l?div|is[a-z]+|toupper|tolower", 96),
+    (r"__[a-z]+[sdt][fi]\d?", 96),  # libgcc
+    (r"(?:ets|esp_rom)_(?:delay_us|get_\w+|route_\w+)|esprv_\w+|_?xtos_\w+|intr_matrix_set", 96),
+    (r"(?:ets|esp_rom)_printf", 320),
+    (r"\w*(?:printf|scanf)\w*", 1536),
+    # The C library's streams, which call back into the image's file system and heap.
+    (r"_*(?:f(?:flush|close|open|write|put[cs]|walk)|s(?:flush|init|write|read|seek|close|fvwrite"
+     r"|wsetup|wbuf|makebuf)|cleanup|puts?|putchar)\w*", 768),
+    (r".*", 256),
+)  # fmt: skip
+# Each function that installs an interrupt handler, and the handler's position.
+INSTALLERS = {
+    "esp_intr_alloc": 2,
+    "esp_intr_alloc_bind": 2,
+    "esp_intr_alloc_intrstatus": 4,
+    "esp_intr_alloc_intrstatus_bind": 4,
+    "xt_set_interrupt_handler": 1,
+    "intr_handler_set": 1,
+}
+_VFS_CALL = re.compile(
+    r"(?:esp_vfs|(?P<console>console))_(?P<operation>[a-z]+)|_(?P<syscall>[a-z]+)_r"
+)
+_CONSOLES = r"uart|usb_serial_jtag|usbserialjtag|cdcacm|tusb"
+_DRIVERS = rf"{_CONSOLES}|console|lwip|(?!esp_)\w*vfs\w*"
+_OPERATION = r"(?:open|close|read|write|fstat|stat|lseek|fcntl|fsync|access|ioctl|tc[a-z]+)"
+_IPC_TASK = re.compile(r"ipc_task|(?:esp_)?ipc\.c@\w+")  # a map does not name it
+_IPC_CALLS = dict.fromkeys(("esp_ipc_call", "esp_ipc_call_blocking", "esp_ipc_call_nonblocking"), 1)
+_TIMER_USER = re.compile(r"esp_timer_(?:get_time|impl_\w+)|systimer_hal_\w+")
+_VFS_REGISTRARS = ("esp_vfs_register", "esp_vfs_register_fs", "esp_vfs_register_with_id")
+
+
+def rom_frame(name: str) -> int:
+    return next(size for pattern, size in _ROM_FRAMES if re.fullmatch(pattern, name))
+
+
+def interrupt_handlers(origins: Origins) -> Vectors:
+    """The vectors are assembly code that moves to the interrupt stack and calls one of these."""
+    program = origins.program
+    handlers = set(program.named("xPortSysTickHandler"))
+    hidden_by = set()
+    for name, position in INSTALLERS.items():
+        for call in program.calls_to_names(name):
+            if program.layout.name(call.caller).startswith("esp_intr_"):
+                continue
+            found = origins.argument(call, position, origins.any_caller(call.caller))
+            handlers.update(
+                filter(None, map(program.layout.code_at, found.values if found else ()))
+            )
+            hidden_by.update([] if found else [call.caller])
+    return Vectors(program.entry, tuple(sorted(handlers)), (), tuple(sorted(hidden_by)))
+
+
+def file_drivers(firmware: Firmware) -> tuple[str, ...]:
+    """The functions that only the virtual file system calls through pointers."""
+    pattern = re.compile(rf"(?:{_CONSOLES}|console|vfs_\w+)_{_OPERATION}")
+    return tuple(
+        s.name for s in firmware.symbols if s.kind == "function" and pattern.fullmatch(s.name)
+    )
+
+
+def destinations(site: PointerCall) -> Destinations | None:
+    if _IPC_TASK.fullmatch(site.caller):
+        return site.passed_to(_IPC_CALLS)
+    if _TIMER_USER.fullmatch(site.caller):
+        return _named(site, "systimer_ticks_to_us", "systimer_us_to_ticks")
+    if (operation := site.caller.removeprefix("gdma_hal_")) != site.caller:
+        return _named(site, f"gdma_ahb_hal_{operation}", f"gdma_axi_hal_{operation}")
+    return _file_operation(site)
+
+
+def _named(site: PointerCall, *names: str) -> Destinations | None:
+    found = frozenset(s.address for s in map(site.program.firmware.symbol, names) if s)
+    return Destinations(possible=found) if found else None
+
+
+def _file_operation(site: PointerCall) -> Destinations | None:
+    """The virtual file system copies its drivers' tables, so their functions are found by name."""
+    match = _VFS_CALL.fullmatch(site.caller)
+    operation = (match["operation"] or match["syscall"]) if match else ""
+    if (
+        not match
+        or not re.fullmatch(_OPERATION, operation)
+        or not site.program.firmware.symbol("esp_vfs_open")
+    ):
+        return None
+    name = site.program.layout.name
+    if any("vfs" not in name(c.caller) for c in site.program.calls_to_names(*_VFS_REGISTRARS)):
+        return None  # the application has a driver of its own
+    drivers = _CONSOLES if match["console"] else _DRIVERS
+    pattern = re.compile(rf"(?:{drivers})_{operation}(?:_r_wrapper)?(?:[.$].*)?")
+    symbols = site.program.layout.functions.values()
+    found = frozenset(
+        s.address for s in symbols if operation in s.name and pattern.fullmatch(s.name)
+    )
+    return Destinations(possible=found)
