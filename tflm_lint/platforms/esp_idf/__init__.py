@@ -67,7 +67,6 @@ class EspIdf(Platform):
             caller: {"vTaskSetThreadLocalStoragePointerAndDelCallback": 3}
             for caller in ("prvDeleteTLS", "vPortTLSPointersDelCb", "vPortTCBPreDeleteHook")
         },
-        "rtc_isr": {"rtc_isr_register": 0},
         "esp_restart": {"esp_register_shutdown_handler": 0},
     }
     # The console is a driver that passes each operation on to another, through the file system.
@@ -84,7 +83,7 @@ class EspIdf(Platform):
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware)
-        self.private_targets = ("_vector_table", "_mtvt_table", *calls.file_drivers(firmware))
+        self.private_targets = calls.private_targets(firmware)
         extra = 0 if firmware.symbol("_printf_i") else 512  # unless `printf` is the small one
         self.thread_settings = {
             "main_task": Setting(

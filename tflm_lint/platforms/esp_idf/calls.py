@@ -35,6 +35,7 @@ _CONSOLES = r"uart|usb_serial_jtag|usbserialjtag|cdcacm|tusb"
 _DRIVERS = rf"{_CONSOLES}|console|lwip|(?!esp_)\w*vfs\w*"
 _OPERATION = r"(?:open|close|read|write|fstat|stat|lseek|fcntl|fsync|access|ioctl|tc[a-z]+)"
 _IPC_TASK = re.compile(r"ipc_task|(?:esp_)?ipc\.c@\w+")  # a map does not name it
+_RTC_DISPATCHER = re.compile(r"rtc_isr|rtc_module\.c@\w+")
 _IPC_CALLS = dict.fromkeys(("esp_ipc_call", "esp_ipc_call_blocking", "esp_ipc_call_nonblocking"), 1)
 _TIMER_USER = re.compile(r"esp_timer_(?:get_time|impl_\w+)|systimer_hal_\w+")
 _VFS_REGISTRARS = ("esp_vfs_register", "esp_vfs_register_fs", "esp_vfs_register_with_id")
@@ -61,17 +62,18 @@ def interrupt_handlers(origins: Origins) -> Vectors:
     return Vectors(program.entry, tuple(sorted(handlers)), (), tuple(sorted(hidden_by)))
 
 
-def file_drivers(firmware: Firmware) -> tuple[str, ...]:
-    """The functions that only the virtual file system calls through pointers."""
-    pattern = re.compile(rf"(?:{_CONSOLES}|console|vfs_\w+)_{_OPERATION}")
-    return tuple(
-        s.name for s in firmware.symbols if s.kind == "function" and pattern.fullmatch(s.name)
-    )
+def private_targets(firmware: Firmware) -> tuple[str, ...]:
+    """What only the hardware, start-up code or the virtual file system reaches by a pointer."""
+    start_up = r"_vector_table|_mtvt_table|(?:call_)?start_cpu\w+|__esp_system_init_fn_\w+"
+    pattern = re.compile(rf"{start_up}|(?:{_CONSOLES}|console|vfs_\w+)_{_OPERATION}")
+    return tuple(filter(pattern.fullmatch, (symbol.name for symbol in firmware.symbols)))
 
 
 def destinations(site: PointerCall) -> Destinations | None:
     if _IPC_TASK.fullmatch(site.caller):
         return site.passed_to(_IPC_CALLS)
+    if _RTC_DISPATCHER.fullmatch(site.caller):
+        return site.passed_to({"rtc_isr_register": 0})
     if _TIMER_USER.fullmatch(site.caller):
         return _named(site, "systimer_ticks_to_us", "systimer_us_to_ticks")
     if (operation := site.caller.removeprefix("gdma_hal_")) != site.caller:
