@@ -9,6 +9,7 @@ import tflm_lint
 from tests.support.command import findings, status
 from tests.support.linked import K, constants, deployed, esp32s3, facts_of
 from tests.support.paths import FIRMWARE, ROOT
+from tests.support.stacks import checked, stack_named
 from tflm_lint.analysis.deployment import Arena
 from tflm_lint.linked.construction import Allocation, Construction
 from tflm_lint.platforms.esp_idf.heap import BYTES, DEFAULT, INTERNAL, SPIRAM
@@ -145,3 +146,27 @@ def test_flash_is_the_application_s_partition(tmp_path, place):
     (finding,) = findings(report, "flash-headroom-low")
     assert (finding.level, finding.subject) == ("error", "partition factory")
     assert report.inputs[-1].kind == "partitions"
+
+
+@pytest.fixture(scope="module")
+def stacks(tmp_path_factory):
+    return checked("esp", tmp_path_factory.mktemp("esp"))
+
+
+def test_each_core_has_an_interrupt_stack_and_the_boot_stack_is_the_rom_s(stacks):
+    assert "main" not in [stack.name for stack in stacks.stacks]
+    stack = stack_named(stacks, "interrupts")
+    assert (stack.size, stack.worst_case, stack.complete) == (K, 160 + 304, True)
+
+
+@pytest.mark.parametrize(
+    ("task", "depth"), [("printing_task", 320), ("comparing_task", 96), ("writing_task", 112)]
+)
+def test_calls_into_the_rom_and_the_file_system_are_bounded(stacks, task, depth):
+    stack = stack_named(stacks, task)
+    assert (stack.worst_case, stack.complete) == (16 + depth + 160, True)
+
+
+def test_the_main_task_s_setting_is_less_than_its_size(stacks):
+    (finding,) = findings(stacks, "stack-overflow")
+    assert f"CONFIG_ESP_MAIN_TASK_STACK_SIZE to {4096 - 512}" in finding.help

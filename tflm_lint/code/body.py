@@ -36,7 +36,9 @@ class Body:
         self._explore(switch.successors)
 
     def is_tail_call(self, address: int) -> bool:
-        return address not in self.extent and address in self._layout.functions
+        if address in self.extent:
+            return False
+        return address in self._layout.functions or self._layout.is_outside(address)
 
     def steps(self) -> set[Step]:
         return {step for instruction in self.instructions.values() for step in instruction.steps}

@@ -59,6 +59,10 @@ class Layout:
         ranked = sorted(self._firmware.symbols, key=lambda symbol: not symbol.name.isupper())
         return {symbol.address: symbol for symbol in ranked}
 
+    def is_outside(self, address: int) -> bool:
+        """Whether a symbol lies there although no section does, as for a routine in ROM."""
+        return self._firmware.section_at(address) is None and address in self._labels
+
     def word(self, address: int) -> int | None:
         """The initial value of a word, which is zero in `.bss`."""
         section = self._firmware.section_at(address)

@@ -45,6 +45,11 @@ class TflmCalls:
 
     def kernel_role(self, call: Call, pointer: Value, layer: str) -> str | None:
         """Which function of a kernel's registration the interpreter is calling, if any."""
+        if isinstance(pointer, Symbolic) and pointer.kind == "unknown":
+            # A compiler may load it in two places, and join them at the call.
+            parts = self._program.flow(call.caller).parts.get(pointer.origin, ())
+            roles = {self.kernel_role(call, p, layer) if member(p) else None for p in parts}
+            return roles.pop() if len(roles) == 1 else None
         slot = member(pointer)
         if not slot or slot.offset not in range(0, len(ROLES) * WORD, WORD):
             return None

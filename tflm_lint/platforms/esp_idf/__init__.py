@@ -67,6 +67,7 @@ class EspIdf(Platform):
             caller: {"vTaskSetThreadLocalStoragePointerAndDelCallback": 3}
             for caller in ("prvDeleteTLS", "vPortTLSPointersDelCb", "vPortTCBPreDeleteHook")
         },
+        **{user: {"arg_dstr_set": 2} for user in ("arg_dstr_destroy", "setup_append_buf")},
         "esp_restart": {"esp_register_shutdown_handler": 0},
     }
     # The console is a driver that passes each operation on to another, through the file system.

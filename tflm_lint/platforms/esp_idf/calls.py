@@ -11,7 +11,8 @@ from tflm_lint.image.firmware import Firmware
 _ROM_FRAMES = (
     (r"mem\w+|str(?!to|n?dup|ftime)\w+|bzero|i?l?abs|l?div|is[a-z]+|toupper|tolower", 96),
     (r"__[a-z]+[sdt][fi]\d?", 96),  # libgcc
-    (r"(?:ets|esp_rom)_(?:delay_us|get_\w+|route_\w+)|esprv_\w+|_?xtos_\w+|intr_matrix_set", 96),
+    (r"(?:ets|esp_rom)_(?:delay_us|get_\w+|route_\w+)|esprv_\w+|_?xtos_\w+", 96),
+    (r"intr_matrix_set|Cache_Get_\w+", 96),
     (r"(?:ets|esp_rom)_printf", 320),
     (r"\w*(?:printf|scanf)\w*", 1536),
     # The C library's streams, which call back into the image's file system and heap.
@@ -76,8 +77,10 @@ def destinations(site: PointerCall) -> Destinations | None:
         return site.passed_to({"rtc_isr_register": 0})
     if _TIMER_USER.fullmatch(site.caller):
         return _named(site, "systimer_ticks_to_us", "systimer_us_to_ticks")
-    if (operation := site.caller.removeprefix("gdma_hal_")) != site.caller:
-        return _named(site, f"gdma_ahb_hal_{operation}", f"gdma_axi_hal_{operation}")
+    if (operation := site.caller.removeprefix("gdma_hal_")) != site.caller:  # a chip may lack it
+        return (
+            _named(site, f"gdma_ahb_hal_{operation}", f"gdma_axi_hal_{operation}") or Destinations()
+        )
     return _file_operation(site)
 
 
