@@ -80,7 +80,7 @@ class EspIdf(Platform):
         *("tlsf_", "assert_valid_block", "esp_cache_get_alignment", "esp_heap_adjust"),
     )
     thread_internals = ("esp_dport_access_int_init",)  # its task ends at once, and has a fixed size
-    library_prefixes = ("esp_", "heap_caps_", "multi_heap_", "tlsf_")
+    library_prefixes = ("esp_", "heap_caps_", "multi_heap_", "tlsf_", "spi_flash_", "memspi_")
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware)
