@@ -15,7 +15,6 @@ from tests.support.stacks import checked, functions_on, stack_named
         ("stdio_out_chars_crlf", "__swrite"),
         ("_reset_handler", "hold_non_core0_in_bootrom"),
         ("vRestoreContextOfFirstTask", "vTaskSwitchContext"),
-        ("CheckOrStop", "panic"),
     ],
 )
 def test_a_library_calls_what_it_was_given(tmp_path, caller, callee):
@@ -23,6 +22,12 @@ def test_a_library_calls_what_it_was_given(tmp_path, caller, callee):
     stack = stack_named(checked("libraries", tmp_path, config=config), caller)
     assert stack.complete
     assert functions_on(stack.deepest_path)[-2:] == [caller, callee]
+
+
+def test_a_panic_that_never_returns_takes_no_stack(tmp_path):
+    config = 'interrupt-nesting = 0\n[[stack]]\nentry = "CheckOrStop"'
+    stack = stack_named(checked("libraries", tmp_path, config=config), "CheckOrStop")
+    assert (stack.complete, functions_on(stack.deepest_path)[-1]) == (True, "CheckOrStop")
 
 
 def test_a_routine_in_the_rp2040s_rom_gets_an_allowance_that_proves_no_overflow(tmp_path):
