@@ -135,7 +135,21 @@ class Program:
             for jump, cases in switches.items():
                 body.add_cases(jump, cases)
             flow = FlowAnalysis(self, body, values=True).run()
-        return flow
+        return (
+            FlowAnalysis(self, body, values=True).run() if self._end_far_calls(body, flow) else flow
+        )
+
+    def _end_far_calls(self, body: Body, flow: Flow) -> bool:
+        """Nothing follows a call of `abort`, also where that goes through a register."""
+        has_changed = False
+        for site in flow.sites.values():
+            instruction, pointer = site.instruction, site.state.get(DESTINATION)
+            if instruction.control == "call-pointer" and instruction.successors:
+                target = self.layout.code_at(pointer) if isinstance(pointer, int) else None
+                if target is not None and not self.returns(target):
+                    body.instructions[instruction.address] = instruction._replace(successors=())
+                    has_changed = True
+        return has_changed
 
     def site(self, call: Call) -> Site:
         sites = self.flow(call.caller).sites

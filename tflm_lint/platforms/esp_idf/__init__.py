@@ -40,6 +40,11 @@ _CRASHES = (
     *("task_wdt_timeout_abort", "task_wdt_timeout_abort_xtensa"),
 )
 _HOOKS = ("hook", "hook_for_cpu")
+# These call the destructors of thread-local data. The first is often inlined into the last three.
+_TASK_CLEANERS = (
+    *("prvDeleteTLS", "vPortTLSPointersDelCb", "vPortTCBPreDeleteHook"),
+    *("prvIdleTask", "vTaskDelete", "prvCheckTasksWaitingTermination"),
+)
 
 
 class EspIdf(Platform):
@@ -65,7 +70,7 @@ class EspIdf(Platform):
         "esp_vApplicationTickHook": {f"esp_register_freertos_tick_{hook}": 0 for hook in _HOOKS},
         **{
             caller: {"vTaskSetThreadLocalStoragePointerAndDelCallback": 3}
-            for caller in ("prvDeleteTLS", "vPortTLSPointersDelCb", "vPortTCBPreDeleteHook")
+            for caller in _TASK_CLEANERS
         },
         **{user: {"arg_dstr_set": 2} for user in ("arg_dstr_destroy", "setup_append_buf")},
         "esp_restart": {"esp_register_shutdown_handler": 0},
