@@ -16,6 +16,7 @@ NEVER_LOADED = re.compile(
     r"\.(?:z?debug|comment|stab|line$|symtab|strtab|shstrtab|xt\.|xtensa\.info|gnu\.build|llvm)"
     r"|\.\w+\.attributes$|\.note\.GNU-stack|\.arcextmap|/DISCARD/"
 )
+_NO_LOAD = re.compile(r"noload|^\.rtc\w*_reserved$")  # the second keeps its content over a reset
 _RESERVATION = re.compile(r"bss|no_?init|no_?load|uninit|heap|stack|dummy", re.IGNORECASE)
 _FLASH_NAME = re.compile(r"(?!.*ram).*(?:flash|rom|spi|xip)", re.IGNORECASE)
 _THREAD_TEMPLATE = ".tbss"
@@ -112,7 +113,7 @@ class _Image:
     def _is_initialised(self, output: OutputSection) -> bool:
         # Where the next copied section is stored shows whether this one takes room before it.
         next_load = self._next_load.get(output.address) if output.is_copied else None
-        says_no_load = content_of(output.name) == "zero" or "noload" in output.name
+        says_no_load = content_of(output.name) == "zero" or _NO_LOAD.search(output.name)
         if says_no_load or next_load == output.load_address:
             return False
         if output.has_literals or output.contents & {"code", "constant", "data"}:
