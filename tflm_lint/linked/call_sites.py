@@ -141,6 +141,7 @@ class _Reader:
         values = self._constants(use)
         construction = Construction(
             arena_size=values["size"],
+            untried_sizes=frozenset() if values["size"] else self._possible_sizes(use),
             planner=None if use.function.makes == "memory" else planner_of(values),
             split_arenas="second-arena" in values,
         )
@@ -154,6 +155,11 @@ class _Reader:
         if values["arena"]:
             return replace(construction, storage="static", arena_address=values["arena"])
         return construction
+
+    def _possible_sizes(self, use: _Use) -> frozenset[int]:
+        position = use.function.roles.index("size")
+        found = self._origins.argument(use.chain[-1], position, self._scope(use.chain))
+        return found.values - {0} if found else frozenset()
 
     def _arena_of_allocator(self, use: _Use) -> Construction:
         makers = [f for f in self._tflm.factories if "arena" in f.roles]

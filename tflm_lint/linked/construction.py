@@ -56,6 +56,8 @@ class Construction:
     model_copy: int | None = None
     arena_address: int | None = None  # None on the heap, where the emulator's address is made up
     arena_size: int | None = None
+    # Other sizes that the same call may pass, which have not been judged.
+    untried_sizes: frozenset[int] = frozenset()
     storage: Literal["static", "heap", "stack"] | None = None
     has_resource_variables: bool | None = None
     planner: str | None = None

@@ -53,6 +53,8 @@ class ForcedExecution:
         self.on_call: Callable[[int], None] = lambda address: None
         self.may_force: Callable[[], bool] = lambda: True
         self.abandoned_times: list[range] = []  # the machine's count during each abandoned call
+        self.detour: int | None = None  # a call to reach before any other goal
+        self._wanted: tuple[Collection[int], bool] = (), False
         self._began: dict[int, int] = {}
         self._machine, self._emulator = machine, machine.emulator
         self._graph = graph
@@ -95,7 +97,10 @@ class ForcedExecution:
 
     def set_goals(self, sites: Collection[int], allocation: bool) -> None:
         """Head for these calls of a constructor, and else for `AllocateTensors()` if wanted."""
-        to_sites = self._graph.ancestors(self._graph.sites[site].caller for site in sites)
+        self._wanted = sites, allocation
+        if self.detour is not None:
+            sites = [self.detour]
+        to_sites = self._graph.ancestors(self._graph.calls[site].caller for site in sites)
         to_allocation = self._graph.to_allocation if allocation else set()
         goals = defaultdict(list)
         for address, instruction in self._code.items():
@@ -168,6 +173,9 @@ class ForcedExecution:
             self._force(previous, forced)
             return
         self.executed.add(address)
+        if address == self.detour:
+            self.detour = None
+            self.set_goals(*self._wanted)
         if instruction is None or (self._is_looping(address) and self.may_force()):
             self._current = range(0)
             self._machine.stop("crashed")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tflm_lint.arch.emulator import EmulationError
 from tflm_lint.arch.registry import arch_of
-from tflm_lint.code.program import Program, why_undecodable
+from tflm_lint.code.program import why_undecodable
 from tflm_lint.linked.api import planner_of
 from tflm_lint.linked.call_sites import constructions
 from tflm_lint.linked.construction import Allocation, Construction, Resolver
@@ -38,14 +38,28 @@ def replay(tflm: LinkedTflm, embedded: Sequence[ModelSource], supplied: Sequence
 
     session = InlinedSession if tflm.has_lto else Session
     try:
-        interpreters = session(tflm.program, tflm, embedded, supplied).interpreters()
+        graph = SetupGraph(tflm.program, tflm)
+        interpreters = session(graph, tflm, embedded, supplied).interpreters()
     except EmulationError as error:
         return Replay(skipped=f"emulation stopped: {error}")
     if not interpreters and tflm.has_lto:
         return Replay(skipped="no interpreter was recognised after link-time optimization (LTO)")
     if not interpreters:
         return Replay(skipped="the firmware's set-up code does not run in the emulator")
-    return Replay(interpreters)
+    return Replay(tuple(_with_untried_sizes(interpreters, graph)))
+
+
+def _with_untried_sizes(
+    interpreters: Sequence[ReplayedInterpreter], graph: SetupGraph
+) -> Iterator[ReplayedInterpreter]:
+    """One call may pass either of two sizes, as in `pin ? 4096 : 9216`, and replay sees one."""
+    arguments = [each for call in graph.calls.values() for each in graph.constant_arguments(call)]
+    tried = {interpreter.construction.arena_size for interpreter in interpreters}
+    for interpreter in interpreters:
+        made = interpreter.construction
+        sizes = {size for values in arguments if made.arena_size in values for size in values}
+        untried = frozenset(size for size in sizes if size not in tried)
+        yield replace(interpreter, construction=replace(made, untried_sizes=untried))
 
 
 def _obstacle(tflm: LinkedTflm) -> str | None:
@@ -64,16 +78,16 @@ class Session:
 
     def __init__(
         self,
-        program: Program,
+        graph: SetupGraph,
         tflm: LinkedTflm,
         embedded: Sequence[ModelSource],
         supplied: Sequence[Model],
     ) -> None:
-        self._program = program
+        self._program = program = graph.program
         self._embedded = embedded
         self._supplied = supplied
         self._models = [*(source.model for source in embedded if source.model), *supplied]
-        self._graph = SetupGraph(program, tflm)
+        self._graph = graph
         self._device = Device(program.firmware, tflm)
         self._setup = SetupRun(self._device, self._graph, embedded)
 
@@ -90,7 +104,12 @@ class Session:
             call = observation.recording.arena_call
             return observation.identity, call and self._device.memory.if_real(call.arena.start)
 
-        return list({key(observation): observation for observation in observations}.values())
+        last = {(key(each), each.detour): each for each in observations}
+        distinct: dict[object, Observation] = {}
+        for each in last.values():  # a detour may only repeat what another pass saw
+            call = each.recording.arena_call
+            distinct.setdefault((key(each), call and call.values["size"]), each)
+        return list(distinct.values())
 
     def _seen(self, observation: Observation) -> ReplayedInterpreter:
         recording, site = observation.recording, observation.site

@@ -1,8 +1,11 @@
 """Which of the application's functions lead to TFLM's set-up, by direct calls."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 
+from tflm_lint.code.origins import Origins
 from tflm_lint.code.program import Call, Program
 from tflm_lint.core.graphs import reachable
 from tflm_lint.linked.api import is_library_code
@@ -15,6 +18,8 @@ _STATIC_CONSTRUCTOR = re.compile(r"_GLOBAL__(sub_)?I[_.]|__sti_")
 _CONSTRUCTS = r"MicroInterpreter::(MicroInterpreter|Init)|\w*Allocator::Create"
 _ALLOCATES = r"MicroInterpreter::AllocateTensors|\w*MicroAllocator::StartModelAllocation"
 _PARTS_OF_ALLOCATION = r"\w*Allocator::Allocate\w*|\w*Graph::\w+Subgraphs|TfLiteTypeSizeOf"
+_MOST_ARGUMENTS = 6
+_MOST_DETOURS = 4
 
 
 class SetupGraph:
@@ -59,6 +64,41 @@ class SetupGraph:
     def outer_steps(self) -> set[int]:
         """The functions in which a construction or an allocation begins, where LTO left them."""
         return self._copies(f"{_CONSTRUCTS}|{_ALLOCATES}")
+
+    @cached_property
+    def calls(self) -> dict[int, Call]:
+        """The sites, and the calls that lead to them, by address."""
+        leading = self.ancestors(call.caller for call in self.sites.values())
+        leading = {function for function in leading if function != self.main}
+        return {c.address: c for c in self._application_calls(sorted(leading))} | self.sites
+
+    def detours(self, executed: Collection[int]) -> Iterator[tuple[int, set[int]]]:
+        """Calls that did not run, of a wrapper that did, each with the sites that it leads to."""
+        missed = (
+            call
+            for address, call in self.calls.items()
+            if address not in executed
+            and address not in self.sites
+            and call.target in executed
+            and any(self.constant_arguments(call))
+        )
+        for call in islice(missed, _MOST_DETOURS):
+            sites = self.sites.values()
+            yield (
+                call.address,
+                {s.address for s in sites if call.target in self.ancestors([s.caller])},
+            )
+
+    def constant_arguments(self, call: Call) -> Iterator[frozenset[int]]:
+        """The numbers, other than zero, that each argument can be, where they are known."""
+        scope = self._origins.any_caller(call.caller)
+        for position in range(_MOST_ARGUMENTS):
+            if found := self._origins.argument(call, position, scope):
+                yield found.values - {0}
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self.program)
 
     def entry_points(self) -> list[int]:
         """What start-up code runs, and then tasks and callbacks, which nothing calls directly."""

@@ -37,6 +37,7 @@ class Observation:
     outcome: Outcome | None = None  # of the firmware's own call of `AllocateTensors()`
     allocations: tuple[Allocation, ...] = ()  # what the heaps held
     threads: tuple[int, ...] = ()  # the entries of those created so far
+    detour: int | None = None  # the call of a wrapper that its pass was forced to
 
     @property
     def identity(self) -> tuple[Call | None, int]:
@@ -56,6 +57,7 @@ class SetupRun:
         self.unregistered = set(graph.registrations)
         self._waiting: dict[int, Observation] = {}  # constructed and not yet allocated, by address
         self._factory_calls: list[ApiCall] = []
+        self._detour: int | None = None
         self._deadline = 0
         self._allocating = 0  # what `AllocateTensors()` has cost, which has a budget of its own
         self.forcing = ForcedExecution(self._machine, graph)
@@ -89,6 +91,11 @@ class SetupRun:
             self._run_pass(start.registers)
             if len(self._unvisited) in (0, unvisited):
                 break
+        for detour, sites in self._graph.detours(self.forcing.executed):
+            self._unvisited = sites
+            self._detour = self.forcing.detour = detour
+            self._machine.restore(start)
+            self._run_pass(start.registers)
         self.forcing.is_suspended = True
         self.forcing.close()
         self.additions.close()
@@ -171,9 +178,11 @@ class SetupRun:
         stand_ins = self._device.stand_ins
         observation.allocations = stand_ins.live_allocations(self.forcing.abandoned_times)
         observation.threads = tuple(stand_ins.started)
-        self.observations.append(observation)
+        observation.detour = self._detour
+        if self.forcing.detour is None:  # what comes before a detour has been seen already
+            self.observations.append(observation)
+            self._unvisited.discard(self.forcing.last_address)
         self._waiting[values["this"]] = observation
-        self._unvisited.discard(self.forcing.last_address)
         self._update_goals()
 
     def _on_setting(self, call: ApiCall) -> None:

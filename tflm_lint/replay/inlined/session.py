@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from tflm_lint.code.program import Program
 from tflm_lint.linked.construction import Construction, Resolver
 from tflm_lint.linked.inlined_arenas import static_arena
 from tflm_lint.linked.registrations import kernel_entry_points
@@ -32,15 +31,15 @@ class InlinedSession:
 
     def __init__(
         self,
-        program: Program,
+        graph: SetupGraph,
         tflm: LinkedTflm,
         embedded: Sequence[ModelSource],
         supplied: Sequence[Model],
     ) -> None:
-        self._program = program
+        self._program = program = graph.program
         self._embedded, self._supplied = embedded, supplied
         self._models = [*(source.model for source in embedded if source.model), *supplied]
-        self._graph = SetupGraph(program, tflm)
+        self._graph = graph
         self._device = Device(program.firmware, tflm)
         self._setup = InlinedSetupRun(self._device, self._graph, embedded)
 

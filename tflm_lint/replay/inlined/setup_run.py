@@ -75,22 +75,28 @@ class InlinedSetupRun:
         """Each pass starts afresh, and is forced on to the constructions that others passed by."""
         start = self._machine.snapshot()
         for _ in range(_MOST_PASSES):
-            self._machine.restore(start)
-            self._device.stand_ins.begin_pass()
-            self._current, self._arenas, self._searches = [], {}, Counter()
-            self._update_goals()
-            for function in self._graph.entry_points():
-                if function in self._graph.start_up or self._expects_more():
-                    self._machine.emulator.restore_registers(start.registers)
-                    self._run(function)
+            self._run_pass(start)
             unvisited = self._unvisited()
             if unvisited in (set(), self._sites):
                 break
             self._sites = unvisited
+        for detour, sites in self._graph.detours(self.forcing.executed):
+            self.forcing.detour, self._sites = detour, sites
+            self._run_pass(start)
         self.on_next_step = lambda: None
         self.forcing.is_suspended = True
         self.forcing.close()
         self.additions.close()
+
+    def _run_pass(self, start: Snapshot) -> None:
+        self._machine.restore(start)
+        self._device.stand_ins.begin_pass()
+        self._current, self._arenas, self._searches = [], {}, Counter()
+        self._update_goals()
+        for function in self._graph.entry_points():
+            if function in self._graph.start_up or self._expects_more():
+                self._machine.emulator.restore_registers(start.registers)
+                self._run(function)
 
     def _run(self, function: int) -> None:
         machine, stand_ins = self._machine, self._device.stand_ins
@@ -209,4 +215,5 @@ class InlinedSetupRun:
             not (self._current and all(each.has_planned for each in self._current))
             or any(source.model and source.address not in seen for source in self._embedded)
             or bool(self._unvisited())
+            or self.forcing.detour is not None
         )

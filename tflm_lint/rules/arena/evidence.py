@@ -32,6 +32,12 @@ def doubt(deployment: Deployment) -> Unchecked | None:
         return Unchecked(f"{name} fits only if the heap arena starts on 16 bytes: enlarge it")
     if deployment.fits and not all(holds(deployment, a.usable) for a in deployment.other_arenas):
         return Unchecked(f"{name} fits only some of the arenas: name its own in `[[deployment]]`")
+    untried = deployment.construction.untried_sizes if deployment.construction else ()
+    if deployment.fits and untried and not (arena.is_declared or holds(deployment, min(untried))):
+        return Unchecked(
+            f"the firmware picks an arena's size at run time, and {name} does not fit the "
+            f"smallest, {in_bytes(min(untried))}"
+        )
     room = deployment.unnamed_room
     if room is not None and (deployment.fits or holds(deployment, room)):
         return Unchecked(
