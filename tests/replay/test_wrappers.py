@@ -23,6 +23,7 @@ def outcome(name, **options):
         ("wrapper_nested", False),
         ("wrapper_nested", True),
         ("lto_wrapper_nested", False),
+        ("lto_wrapper_in_turn", False),
     ],
 )
 def test_each_call_of_a_wrapper_is_judged(name, no_replay):

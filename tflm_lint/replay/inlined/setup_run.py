@@ -133,9 +133,11 @@ class InlinedSetupRun:
         self._follow()
         if self._is_allocating():
             return
-        known = {(o.interpreter.address, o.interpreter.model) for o in self._current}
+        # A function that is called again builds its next interpreter in the same place.
+        seen = (observation.interpreter for observation in self._current)
+        known = {(each.address, each.model, each.allocator) for each in seen}
         for found in list(self.finder.interpreters(self._device.memory.save())):
-            if (found.address, found.model) not in known:
+            if (found.address, found.model, found.allocator) not in known:
                 self._observe(found)
         waiting = [each for each in self._current if not each.has_begun]
         snapshot = self._machine.snapshot() if waiting else None
