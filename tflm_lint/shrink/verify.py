@@ -6,6 +6,7 @@ TFLM aborts on what it dislikes, so it runs in a process of its own: this module
 import hashlib
 import importlib.util
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -48,8 +49,9 @@ def verify(original: Model, rewritten: Model, arena: int) -> Verification:
             done = subprocess.run(command, input=job, capture_output=True, timeout=_TIME_LIMIT)
         except subprocess.TimeoutExpired:
             return Verification("not-run", f"TFLM's wheel did not finish in {_TIME_LIMIT} s")
-        loaded, *digests = done.stdout.decode(errors="replace").split() or [""]
-        if loaded != _LOADED:
+        # Some wheels print messages of their own between these lines.
+        digests = re.findall(rb"\b[0-9a-f]{64}\b", done.stdout)
+        if _LOADED.encode() not in done.stdout.split():
             return Verification("not-run", "TFLM's wheel is installed, and cannot be imported")
         if len(digests) >= count:
             if len(digests) < 2 * count:
@@ -121,7 +123,7 @@ def _main() -> None:
     models, arena, is_tame = pickle.load(sys.stdin.buffer)
     for data in models:
         for digest in output_digests(runtime, data, arena, is_tame):
-            print(digest, flush=True)
+            print("", digest, flush=True)
 
 
 if __name__ == "__main__":

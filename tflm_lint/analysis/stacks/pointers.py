@@ -82,7 +82,9 @@ class Pointers:
                 return None
             found |= each
         if found.is_guess:
-            return found._replace(possible=self._arity.fitting(call, found.possible))
+            # If no candidate fits, the count of arguments is wrong: the call still goes somewhere.
+            fitting = self._arity.fitting(call, found.possible)
+            return found._replace(possible=fitting or found.possible)
         return found
 
     def followed_parameters(self, function: int) -> tuple[int, ...]:

@@ -64,6 +64,7 @@ class EspIdf(Platform):
         *_CRASHES,
     )
     vectors = VectorSymbols(crash_handlers=_CRASHES)
+    board_settings = {"sdkconfig": r'^CONFIG_IDF_TARGET="(?P<board>\w+)"'}
     skipped_in_replay = ("heap_caps_free",)
     callbacks = {
         "esp_vApplicationIdleHook": {f"esp_register_freertos_idle_{hook}": 0 for hook in _HOOKS},
