@@ -176,5 +176,7 @@ def test_code_that_cannot_be_read_is_unchecked(tmp_path, files, reason):
 
 @needs_real_images
 @pytest.mark.parametrize("image", sorted(REAL_IMAGES.glob("*.elf")), ids=lambda path: path.stem)
-def test_no_real_image_overflows(image):
-    assert not findings(check(image, no_replay=True), "stack-overflow")
+def test_a_real_image_overflows_only_with_its_arena_on_the_stack(image):
+    report = check(image, no_replay=True)
+    is_on_stack = any(d.arena and d.arena.storage == "stack" for d in report.deployments)
+    assert bool(findings(report, "stack-overflow")) == is_on_stack
