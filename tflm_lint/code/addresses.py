@@ -154,6 +154,8 @@ class Addresses:
         if not (shares_pool or program.decoder.upper_half.search(code)):
             yield from program.layout.words(extent.start, extent.stop)
             return
+        if "jump-pointer" in program.body(function).controls:
+            program.flow(function)  # this adds the cases of its switches to the body
         loaded, added = set(program.decoder.fixed_registers.values()), {0}
         for operation, _, left, right in program.body(function).steps():
             if operation == "add" and isinstance(right, int):
